@@ -4,7 +4,7 @@ import os
 import platform
 import sys
 
-from bench import cluster, commands, growth, intake, notes, stalls, sweeping, turns, workspace
+from bench import cluster, commands, growth, intake, notes, prompt, stalls, sweeping, turns, workspace
 
 PARTS = {
     "intake": intake.measure,
@@ -18,6 +18,7 @@ PARTS = {
     "commands": commands.measure,
     "sweep": sweeping.measure,
     "workspace": workspace.measure,
+    "prompt": prompt.measure,
     "takeover": cluster.takeover,
     "scaling": cluster.scaling,
 }

@@ -1,7 +1,6 @@
 """Times the workspace beside plain git, in 5,000 files. Each figure is the median of 11 alternating runs."""
 
 import asyncio
-import json
 import subprocess
 import time
 from contextlib import aclosing
@@ -23,7 +22,6 @@ FILES, RUNS = 5000, 11
 
 def measure():
     yield from asyncio.run(_beside_git())
-    yield _first_prompt()
 
 
 def _source(random, number):
@@ -108,20 +106,3 @@ def _ratio(what, ours, theirs, peer, limit):
         f"{ours / theirs:.2f}× `{peer}` ({ours * 1000:.0f} ms against {theirs * 1000:.0f})",
         ours / theirs <= limit,
     )
-
-
-def _first_prompt():
-    """The whole request is counted, with a token for every four characters of it."""
-    with Rig(sandbox__enabled=True) as rig:
-        pull = rig.github.propose(rig.repo, "alice", "A change", {"new.py": "x = 1\n"})
-        assert rig.start("sweep").process.wait() == 0
-        rig.github.comment(pull, "alice", "@helper what is this about?")
-        assert rig.start("sweep").process.wait() == 0
-        (prompt,) = rig.model.prompts
-        assert "run" in prompt.tools
-        tokens = len(json.dumps(prompt.request.json, separators=(",", ":"), ensure_ascii=False)) // 4
-        return (
-            "A member's first prompt, with all tools",
-            f"{tokens} tokens, with {len(prompt.tools)} tools",
-            tokens < 3500,
-        )

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ghconv.practice.loopback import Request, Response
-from ghconv.practice.model import Prompt, as_call, chat_completion, text_in
+from ghconv.practice.model import Prompt, as_call, chat_completion, names_of, text_in
 from ghconv.practice.shapes import Json
 from standins.vendor_errors import anthropic_error, openai_error, tools_need_responses_api
 
@@ -123,7 +123,7 @@ class Responses(WireFormat):
 
     def tools(self) -> list[str]:
         offered = [] if self.body.get("tool_choice") == "none" else self.body.get("tools", [])
-        return [tool["name"] for tool in offered]
+        return names_of(offered)
 
     def max_output(self) -> int:
         return int(self.body.get("max_output_tokens", 0))
@@ -214,7 +214,7 @@ class Anthropic(WireFormat):
 
     def tools(self) -> list[str]:
         forbidden = self.body.get("tool_choice", {}).get("type") == "none"
-        return [] if forbidden else [tool["name"] for tool in self.body.get("tools", [])]
+        return [] if forbidden else names_of(self.body.get("tools", []))
 
     def max_output(self) -> int:
         return int(self.body["max_tokens"])
@@ -326,7 +326,7 @@ class Google(WireFormat):
     def tools(self) -> list[str]:
         if self.body.get("toolConfig", {}).get("functionCallingConfig", {}).get("mode") == "NONE":
             return []
-        return [f["name"] for tool in self.body.get("tools", []) for f in tool["functionDeclarations"]]
+        return names_of(f for tool in self.body.get("tools", []) for f in tool["functionDeclarations"])
 
     def max_output(self) -> int:
         return int(self.body["generationConfig"]["maxOutputTokens"])

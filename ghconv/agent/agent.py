@@ -11,6 +11,7 @@ from pydantic_ai.messages import ModelMessage, ModelRequest
 from ghconv.agent import summary, transcripts
 from ghconv.agent.assignment import Answer, Assignment
 from ghconv.agent.budget import Account
+from ghconv.agent.catalogue import preamble_of
 from ghconv.agent.context import Context
 from ghconv.agent.failures import CallError
 from ghconv.agent.gate import Gate
@@ -20,7 +21,6 @@ from ghconv.agent.meter import Meter
 from ghconv.agent.models import ModelServer, build_server, max_output, window_tokens
 from ghconv.agent.spend import Spend
 from ghconv.agent.tags import size_of
-from ghconv.agent.tool import preamble_of
 from ghconv.agent.turn import Earlier, Turn
 from ghconv.agent.window import BYTES_PER_TOKEN, Window
 from ghconv.domain.clock import now

@@ -70,8 +70,13 @@ async def marked(text: str, ending: Ending, *, cut_off: bool) -> str:
 
 def fallback_answer(effects: Sequence[Effect]) -> str:
     """Stands in for an answer that never came. It names what was done, so that nobody asks for that again."""
+    return with_what_was_done(_NO_ANSWER, effects)
+
+
+def with_what_was_done(text: str, effects: Sequence[Effect]) -> str:
+    """Adds the writes that were made to an answer that does not know how they have ended."""
     done = (f"`{e.tool}` was done: {e.outcome}" for e in effects if e.state is EffectState.DONE)
-    return "\n\n".join([_NO_ANSWER, *done])
+    return "\n\n".join([text, *done])
 
 
 def split_reasoning(text: str) -> tuple[str, str]:

@@ -15,6 +15,10 @@ from pydantic_core import from_json
 
 Schema: TypeAlias = Mapping[str, Any]
 
+USE_TOOL = "use_tool"
+"""The tool through which the model calls those that are only named."""
+FINAL_ANSWER = "final_answer"
+"""The tool with which the model answers in the response that makes its last changes, which spares a call."""
 _LONGEST_LITERAL = 2000  # Python's parser is not made for long text from others.
 _NO_LITERAL = (ValueError, TypeError, SyntaxError, RecursionError, MemoryError)
 
@@ -24,6 +28,30 @@ class ToolCall:
     tool: str
     arguments: str
     result: str | None
+
+
+@dataclass(frozen=True)
+class MeantCall:
+    """Holds the tool that a call is for, whether the model has called it directly or through `use_tool`."""
+
+    tool: str
+    arguments: dict[str, Any] | None
+    """It is `None` if they are not one whole JSON object."""
+    wants_description: bool = False
+
+
+def meant_call(name: str, arguments: object) -> MeantCall:
+    given = parse_arguments(arguments)
+    if name != USE_TOOL or given is None or not isinstance(given.get("name"), str):
+        return MeantCall(name, given)
+    # Small models put the tool's arguments beside its name.
+    beside = {key: value for key, value in given.items() if key not in ("name", "arguments", "describe")}
+    inner = parse_arguments(given.get("arguments"))
+    return MeantCall(
+        tool=given["name"].partition("(")[0].strip(),
+        arguments=None if inner is None else beside | inner,
+        wants_description=str(given.get("describe")).lower() in ("true", "1"),
+    )
 
 
 def stored_parts(transcript: str | None) -> list[dict[str, Any]]:
@@ -37,12 +65,13 @@ def tool_calls(transcript: str | None) -> list[ToolCall]:
     for index, part in enumerate(parts):
         if part["part_kind"] != "tool-call":
             continue
-        arguments = part["args"]
+        name, arguments = part["tool_name"], part["args"]
+        meant = meant_call(name, arguments)
+        if meant.tool != name and meant.arguments is not None and not meant.wants_description:
+            name, arguments = meant.tool, meant.arguments
         if not isinstance(arguments, str):
             arguments = json.dumps(arguments or {}, ensure_ascii=False)
-        calls.append(
-            ToolCall(part["tool_name"], arguments, _result_of(part["tool_call_id"], parts[index + 1 :]))
-        )
+        calls.append(ToolCall(name, arguments, _result_of(part["tool_call_id"], parts[index + 1 :])))
     return calls
 
 

@@ -9,7 +9,7 @@ from itertools import pairwise
 
 from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, ToolCallPart, ToolReturnPart
 
-from ghconv.agent.calls import parse_arguments
+from ghconv.agent.calls import meant_call, parse_arguments
 from ghconv.agent.tags import tag
 from ghconv.agent.transcripts import text_of
 
@@ -142,7 +142,7 @@ def ending_of(response: ModelResponse, cap: int | None, lasting: Collection[str]
     if any(parse_arguments(call.args) is None for call in calls):
         return OUTPUT_LIMIT if at_cap else BAD_CALL
     # Some servers close a cut-off call's JSON themselves, and report it as an ordinary call.
-    if at_cap and (stated or any(call.tool_name in lasting for call in calls)):
+    if at_cap and (stated or any(meant_call(call.tool_name, call.args).tool in lasting for call in calls)):
         return OUTPUT_LIMIT
     # Arguments that came as text show by their last bracket that they are whole.
     if calls and all(isinstance(call.args, str) and call.args for call in calls):

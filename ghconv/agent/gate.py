@@ -5,7 +5,7 @@ outside text unless the tool has classified it. So a tool whose author forgot so
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import structlog
@@ -14,15 +14,17 @@ from ghconv import metrics
 from ghconv.access.permits import denial
 from ghconv.access.provenance import Provenance
 from ghconv.agent.assignment import Assignment
-from ghconv.agent.calls import coerce_arguments
+from ghconv.agent.calls import FINAL_ANSWER, USE_TOOL, coerce_arguments
+from ghconv.agent.catalogue import description_of
 from ghconv.agent.guidance import guidance_for_files_met
 from ghconv.agent.read_more import result_tag
+from ghconv.agent.steps import Steps
 from ghconv.agent.tags import tag
 from ghconv.agent.tool import Classified, Result, Tool, Write
 from ghconv.agent.turn import Turn
 from ghconv.domain.clock import now
 from ghconv.domain.effects import EffectState, NewEffect, effect_key
-from ghconv.domain.errors import DeniedError, GitHubError, PostponedError, WorkspaceError
+from ghconv.domain.errors import Code, DeniedError, GitHubError, PostponedError, WorkspaceError
 from ghconv.domain.people import Role
 from ghconv.engine.outbox import Outbox
 from ghconv.github.fence import only_reading
@@ -32,9 +34,6 @@ from ghconv.text.marker import marker_for
 log = structlog.get_logger()
 
 _WAITS = "Not done yet: it is waiting for a person's approval, because {why}."
-_AFTER_A_REFUSAL = (
-    "you asked for this before you knew that {tool} did not go through. Ask again only if it is still right"
-)
 
 
 @dataclass
@@ -45,8 +44,8 @@ class Gate:
     """The tools that the principal may use, by name."""
     guided: set[str]
     """The paths of the folders' guidance that the model has been given."""
-    _first_refused: str | None = None
-    """The first tool in the model's latest response whose change or write was not made."""
+    steps: Steps = field(default_factory=Steps)
+    """How the calls of the model's latest response have gone so far."""
 
     @classmethod
     async def open(cls, turn: Turn, outbox: Outbox, assignment: Assignment) -> Self:
@@ -55,6 +54,8 @@ class Gate:
         for toolset in assignment.toolsets:
             for tool in await toolset(turn):
                 offered.setdefault(tool.name, tool)
+        offered.pop(USE_TOOL, None)
+        offered.pop(FINAL_ANSWER, None)
         usable = permitted(offered.values(), turn.principal.rights or Role.UNKNOWN, turn.settings)
         for tool in usable:
             await turn.record(tool.provenance)
@@ -77,12 +78,24 @@ class Gate:
             self.leave_out(largest, "the model's window has no room for it")
 
     def begin_response(self) -> None:
-        self._first_refused = None
+        self.steps = Steps()
 
     def refuse_unknown(self, name: str) -> str:
         """Answers a call of a tool that is not offered, which may be a write that the guardrails deny."""
-        self._note_refusal(name[:100])
-        return f"Unknown tool name: {name[:100]!r}. You have: {', '.join(self.tools) or 'none'}."
+        self.steps.note_failure(name[:100])
+        problem = (
+            f"{USE_TOOL} needs a tool's `name`" if name == USE_TOOL else f"Unknown tool name: {name[:100]!r}"
+        )
+        return f"{problem}. You have: {', '.join(self.tools) or 'none'}."
+
+    def skip(self, tool: Tool, why: str) -> str:
+        """Answers a call that is not run."""
+        self.steps.note_failure(tool.name)
+        return why
+
+    def describe(self, tool: Tool) -> str:
+        self.steps.has_news = True
+        return description_of(tool)
 
     async def call(self, tool: Tool, arguments: dict[str, Any], *, call_id: str, room: int) -> str:
         """Returns what the model is told. A failure is a result too, since it can often work around it."""
@@ -91,24 +104,21 @@ class Gate:
         turn = replace(self.turn, call=call_id, room=room)
         try:
             await self._check_permit(tool)
-            if tool.permit.writes and self._first_refused is not None:
-                raise DeniedError(_AFTER_A_REFUSAL.format(tool=self._first_refused))
+            if tool.permit.writes:
+                self.steps.check_none_failed()
             with only_reading():
                 result = await tool.run(turn, coerce_arguments(arguments, tool.schema))
-            told = await self._let_through(tool, result, room) + await self._new_guidance(room // 2)
+            told = await self._let_through(tool, result, room) + await self._new_advice(turn)
         except (DeniedError, WorkspaceError, OSError, GitHubError) as error:
             if not _is_for_the_model(error, must_not_be_lost=tool.lasting and turn.task is not None):
                 raise
             told = _failure_in_words(tool, error)
+            if tool.is_only_named and isinstance(error, GitHubError) and error.code is Code.VALIDATION:
+                told += f"\n{description_of(tool)}"
             for state in list(turn.states.values()):
                 told += await state.after_failure(error)
-            if tool.permit.writes or tool.edits:
-                self._note_refusal(tool.name)
+            self.steps.note_failure(tool.name)
         return turn.fit(told, 2 * room)
-
-    def _note_refusal(self, name: str) -> None:
-        if self._first_refused is None:
-            self._first_refused = name
 
     async def _check_permit(self, tool: Tool) -> None:
         """Checks the asker's role, which must be as new as the request unless a visitor may use the tool."""
@@ -125,16 +135,21 @@ class Gate:
             shown = tag("result", self.turn.fit(result, room), tool=tool.name, outside=outside)
             result = Classified(shown, Provenance(outside))
         await self.turn.record(result.provenance)
-        if result.was_not_made:
-            self._note_refusal(tool.name)
+        if result.has_failed:
+            self.steps.note_failure(tool.name)
+        elif not result.is_as_asked:
+            self.steps.has_news = True
         return result.text
 
-    async def _new_guidance(self, room: int) -> str:
-        """Returns what the folders say whose files a tool has just shown or changed, unless it was told."""
-        found = await guidance_for_files_met(self.turn, room)
+    async def _new_advice(self, turn: Turn) -> str:
+        """Returns what the model has yet to be told: the guidance for the files met, and tools' advice."""
+        found = await guidance_for_files_met(turn, turn.room // 2)
         new = [attachment.text for path, attachment in found.items() if path not in self.guided]
         self.guided.update(found)
-        return "".join(f"\n\n{text}" for text in new)
+        new += [await tool.advice(turn) for tool in self.tools.values() if tool.advice]
+        if any(new):
+            self.steps.has_news = True
+        return "".join(f"\n\n{text}" for text in new if text)
 
     async def _write(self, tool: Tool, write: Write, room: int) -> Classified:
         """Stores a write as an effect, and sends it unless it must wait for a person."""
@@ -145,18 +160,23 @@ class Gate:
         effect = await turn.effects.ask(new, turn.task, write.replaces, write.along_with)
         turn.session.own_markers |= {marker_for(effect.key)}
         if effect.state is EffectState.WAITING:
-            return Classified(_WAITS.format(why=effect.waits_because) + write.remark)
+            told = _WAITS.format(why=effect.waits_because) + write.remark
+            return Classified(told, has_failed=write.has_failed, is_as_asked=not write.has_news)
         if not effect.waits_because:
             effect = await self.outbox.send(effect, repo=await turn.repos.writable(write.operation.repo))
             if effect.due_at:
                 # Told of a failure, the model would ask again in other words, and could double the write.
                 why = effect.outcome or f"{effect.tool} is not confirmed yet"
                 raise PostponedError(why, effect.due_at, effect.tries.outage_since)
+        is_done = effect.state is EffectState.DONE
+        if is_done:
+            self.steps.made.append(effect)
         outcome = f"{effect.state.capitalize()}: {effect.outcome or effect.tool}"
         return Classified(
             outcome + result_tag(effect, room) + write.remark,
             Provenance(effect.outside),
-            was_not_made=effect.state.settled and effect.state is not EffectState.DONE,
+            has_failed=write.has_failed or (effect.state.settled and not is_done),
+            is_as_asked=is_done and not (write.has_news or effect.result or effect.operation.report(effect)),
         )
 
     async def _judge(self, tool: Tool, write: Write) -> NewEffect:

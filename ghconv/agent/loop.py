@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 import structlog
-from pydantic_ai.messages import ModelRequest, ModelResponse, ToolCallPart, ToolReturnPart
+from pydantic_ai.messages import ModelRequest, ModelResponse, TextPart, ToolCallPart, ToolReturnPart
 
 from ghconv.agent import answers, endings
 from ghconv.agent.answers import ResponseText
 from ghconv.agent.assignment import Answer, Assignment
 from ghconv.agent.budget import Reserve
-from ghconv.agent.calls import parse_arguments
+from ghconv.agent.calls import FINAL_ANSWER, MeantCall, meant_call
+from ghconv.agent.catalogue import has_final_answer
 from ghconv.agent.context import Context
 from ghconv.agent.endings import Ending, Recovery
 from ghconv.agent.failures import OVERFLOW, CallError
@@ -32,6 +33,7 @@ log = structlog.get_logger()
 _MOST_OVERFLOWS = 8
 _TRY_AGAIN = "Your last response was not used, and none of its tool calls ran. {advice}"
 _NO_ROOM = "[Cut: this call was not run, since there is no room for more results at once. Make it again.]"
+_NO_OBJECT = "Not run: `arguments` must be one JSON object."
 _NO_TIME = "[Cut: this call was not run, since the time is up.]"
 
 
@@ -62,7 +64,7 @@ class Loop:
         self._gate, self._instructions, self._context = gate, assignment.instructions, context
         self._goal, self._journal = assignment.goal, assignment.journal
         self._meter, self._limits = meter, limits
-        self._lasting = {name for name, tool in gate.tools.items() if tool.lasting}
+        self._lasting = {name for name, tool in gate.tools.items() if tool.lasting} | {FINAL_ANSWER}
         self._retries = Counter[Ending]()
         self._repeated_steps = 0
         self._recorder = Recorder()
@@ -90,7 +92,9 @@ class Loop:
             # It is saved before its tools run, so that after a crash the same calls are made.
             await self._journal.checkpoint(self._recorder.dump(context.messages))
             await self._run_tools(response)
-            return None
+            if not (steps := self._gate.steps).answer:
+                return None
+            response = ModelResponse([TextPart(answers.with_what_was_done(steps.answer, steps.made))])
         written = await ResponseText.of(response)
         if ending is None and written.text and not self._goal.is_reached(written.text):
             # It may be a result in prose, a refusal, or a call written as text.
@@ -132,7 +136,7 @@ class Loop:
 
     async def _run_tools(self, response: ModelResponse) -> None:
         context = self._context
-        called = (part.tool_name for part in parts_of(context.messages) if isinstance(part, ToolCallPart))
+        called = (_meant(part).tool for part in parts_of(context.messages) if isinstance(part, ToolCallPart))
         self._journal.note_tools([name for name in called if name in self._gate.tools])
         # The budget counts a token for each byte that the vendor has not counted yet.
         affordable = (self._budget_left() - context.tokens) // 2
@@ -224,7 +228,7 @@ class Loop:
         return None
 
     async def _run_lasting_calls(self, response: ModelResponse) -> None:
-        calls = [call for call in response.tool_calls if call.tool_name in self._lasting]
+        calls = [call for call in response.tool_calls if _meant(call).tool in self._lasting]
         usual = self._context.window.result_characters
         await _run_tool_calls(calls, self._gate, 0, usual=usual, free=0, until=now())
 
@@ -302,6 +306,10 @@ class Loop:
         return Answer(text, reasoning, self._recorder.dump(messages), ending.reason if ending else None)
 
 
+def _meant(call: ToolCallPart) -> MeantCall:
+    return meant_call(call.tool_name, call.args)
+
+
 async def _run_tool_calls(
     calls: Sequence[ToolCallPart], gate: Gate, step: int, *, usual: int, free: int, until: datetime
 ) -> ModelRequest:
@@ -313,20 +321,28 @@ async def _run_tool_calls(
     results = []
     gate.begin_response()
     for index, call in enumerate(calls):
-        tool = gate.tools.get(call.tool_name)
-        if tool is None:
-            result = gate.refuse_unknown(call.tool_name)
+        meant = _meant(call)
+        tool = gate.tools.get(meant.tool)
+        if meant.tool == FINAL_ANSWER and has_final_answer(gate.tools.values()):
+            text = (meant.arguments or {}).get("text")
+            result = gate.steps.take_answer(text, is_last=index == len(calls) - 1)
+        elif tool is None:
+            result = gate.refuse_unknown(meant.tool)
+        elif meant.wants_description:
+            result = gate.describe(tool)
+        elif meant.arguments is None:
+            result = gate.skip(tool, f"{_NO_OBJECT}\n{gate.describe(tool)}")
         elif now() >= until and not tool.lasting:
-            result = _NO_TIME
+            result = gate.skip(tool, _NO_TIME)
         else:
             share = max(free // (len(calls) - index), SHORTEST_RESULT)
             # A page is counted in rooms, so another room would skip or repeat text.
             room = usual if tool.paged else min(usual, share)
             if index > 0 and room > free and not tool.lasting:
-                result = _NO_ROOM
+                result = gate.skip(tool, _NO_ROOM)
             else:
                 call_id = digest(f"{gate.turn.key} {step} {index} {call.tool_call_id} {text_of(call)}")
-                result = await gate.call(tool, parse_arguments(call.args) or {}, call_id=call_id, room=room)
+                result = await gate.call(tool, meant.arguments, call_id=call_id, room=room)
         free -= size_of(result)
         results.append(ToolReturnPart(call.tool_name, result, call.tool_call_id))
     return ModelRequest(results)

@@ -1,7 +1,7 @@
 """Makes every call to a model, so that each is paid for from the budget: retries and summaries too."""
 
 import asyncio
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 import structlog
@@ -21,6 +21,7 @@ from pydantic_ai.usage import RequestUsage
 from ghconv import metrics
 from ghconv.agent import budget, failures, window
 from ghconv.agent.budget import Account, CallEstimate, Reservation, Reserve
+from ghconv.agent.catalogue import declarations_of, preamble_of
 from ghconv.agent.models import (
     ModelServer,
     call_options,
@@ -31,7 +32,7 @@ from ghconv.agent.models import (
     speaks_responses_api,
 )
 from ghconv.agent.spend import Delay, Spend
-from ghconv.agent.tool import Tool, preamble_of
+from ghconv.agent.tool import Tool
 from ghconv.agent.transcripts import as_content
 from ghconv.agent.window import TokenCount
 from ghconv.domain.attachments import Image
@@ -60,12 +61,12 @@ class ModelCall:
     """Says that the call only finds out whether the server takes it. Its answer is not read."""
 
 
-def definitions_of(tools: Iterable[Tool]) -> list[ToolDefinition]:
+def definitions_of(tools: Collection[Tool]) -> list[ToolDefinition]:
     return [
         ToolDefinition(
-            name=tool.name, description=tool.description, parameters_json_schema=tool.schema, strict=False
+            name=each.name, description=each.description, parameters_json_schema=each.schema, strict=False
         )
-        for tool in tools
+        for each in declarations_of(tools)
     ]
 
 

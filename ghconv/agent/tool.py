@@ -2,7 +2,7 @@
 
 import inspect
 import json
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Annotated, Any, TypeAlias
@@ -34,8 +34,10 @@ class Classified:
     text: str
     provenance: Provenance = FROM_MEMBERS
     """What the text brings into the session, beyond what `turn.readable` and `turn.classify` record."""
-    was_not_made: bool = False
-    """The call's change or write did not happen, so the gate refuses later writes in the same response."""
+    has_failed: bool = False
+    """Says that the call has not done what it was for, so the gate refuses later writes in its response."""
+    is_as_asked: bool = False
+    """Says that the text only confirms the call, so the turn may end before the model has read it."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,10 @@ class Write:
     """Stores what goes with it, in the same transaction. It is not called if the gate refuses the write."""
     before_waiting: Callable[[], Awaitable[None]] | None = None
     """Raises if the write is sure to fail, so that nobody approves it in vain. One that is sent finds out."""
+    has_failed: bool = False
+    """Says that what was to vouch for it has failed, so the gate refuses later writes in its response."""
+    has_news: bool = False
+    """Says that the model must read the remark before it answers."""
 
 
 Result: TypeAlias = str | Classified | Write
@@ -78,6 +84,11 @@ class Tool:
     """The provenance of its description and schema, which the gate records when it offers the tool."""
     on_left_out: Callable[[str], None] | None = None
     """Makes the tool optional. It is called with the reason if the model cannot take the tool."""
+    is_only_named: bool = False
+    """Says that the model is sent only its name, those of its arguments, and `hint`. See `catalogue.py`."""
+    hint: str = ""
+    advice: Callable[[Turn], Awaitable[str]] | None = None
+    """Returns what the model must now know to call it well, if anything. That is added to any result."""
 
     @property
     def name(self) -> str:
@@ -97,6 +108,10 @@ class Tool:
         """Says whether its results come in numbered pages, whose size must then stay the same."""
         return "page" in self.schema.get("properties", ())
 
+    def only_named(self, hint: str = "") -> "Tool":
+        """Leaves the description out until the model wants it. `hint` is what it must know even before."""
+        return replace(self, is_only_named=True, hint=hint)
+
     def without(self, argument: str) -> "Tool":
         """Hides an argument that cannot be used here. A description that names it must end with that part."""
 
@@ -109,17 +124,12 @@ class Tool:
 
     @cached_property
     def as_text(self) -> str:
-        """Returns all that the model is sent of this tool, to be counted."""
+        """Returns the tool as it is sent in full, to be counted."""
         return self.name + self.description + json.dumps(self.schema)
 
 
 Toolset: TypeAlias = Callable[[Turn], Awaitable[Sequence[Tool]]]
 """A function that is asked at the start of each turn which tools it offers there."""
-
-
-def preamble_of(instructions: str, tools: Iterable[Tool]) -> str:
-    """Returns all that each call to the model sends before its messages."""
-    return instructions + "".join(tool.as_text for tool in tools)
 
 
 def tool(
@@ -130,6 +140,7 @@ def tool(
     records: bool = False,
     edits: bool = False,
     needed_because: str | None = None,
+    advice: Callable[[Turn], Awaitable[str]] | None = None,
 ) -> Callable[[Callable[..., Awaitable[Result]]], Tool]:
     """Makes a tool of a function. Its signature is the schema, and its docstring the description.
 
@@ -141,6 +152,7 @@ def tool(
     - `records`: its calls leave something in the store, so they must not be dropped.
     - `edits`: its calls change the work tree.
     - `needed_because`: what goes wrong without it. No guardrail may then take it away.
+    - `advice`: it is asked after each call of any tool what the model must know before it calls this one.
     """
 
     def build(function: Callable[..., Awaitable[Result]]) -> Tool:
@@ -166,6 +178,7 @@ def tool(
             records=records,
             edits=edits,
             needed_because=needed_because,
+            advice=advice,
         )
 
     return build
@@ -185,7 +198,10 @@ def _schema_of(model: type[BaseModel]) -> dict[str, Any]:
 
 
 class _TerseSchema(GenerateJsonSchema):
-    """Leaves out titles, nulls and empty defaults, which saves tokens in every call."""
+    """Leaves out titles, nulls, empty defaults and lower bounds, which saves tokens in every call."""
+
+    def int_schema(self, schema: core_schema.IntSchema) -> JsonSchemaValue:
+        return {key: value for key, value in super().int_schema(schema).items() if key != "minimum"}
 
     def field_title_should_be_set(self, schema: object) -> bool:
         return False

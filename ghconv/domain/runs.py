@@ -55,6 +55,12 @@ class Check:
     tests: tuple[str, ...] = ()
     """The paths of the commit's new tests."""
 
+    @property
+    def is_as_hoped(self) -> bool:
+        """Says whether it has plainly passed, and any new tests have plainly failed without the change."""
+        has_shown_the_fault = bool(self.on_parent and self.on_parent.plainly_failed)
+        return self.run.plainly_passed and (has_shown_the_fault or not self.tests)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Proof:

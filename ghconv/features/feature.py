@@ -10,8 +10,9 @@ from sqlalchemy import Connection
 from ghconv.access.access import Access
 from ghconv.access.permits import Permit
 from ghconv.access.repo_names import RepoNames
+from ghconv.agent.catalogue import preamble_of
 from ghconv.agent.gate import permitted
-from ghconv.agent.tool import Tool, Toolset, preamble_of
+from ghconv.agent.tool import Tool, Toolset
 from ghconv.agent.turn import Turn
 from ghconv.db.database import Database
 from ghconv.domain.effects import Effect

@@ -1,13 +1,15 @@
 """Serves a model whose answers come from a function, by OpenAI's chat API. It is no language model."""
 
 import json
+import re
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import takewhile
 from typing import Any, TypeAlias
 
+from ghconv.agent.calls import FINAL_ANSWER, USE_TOOL
 from ghconv.practice.loopback import LoopbackServer, Request, Response
 
 Json: TypeAlias = dict[str, Any]
@@ -33,7 +35,7 @@ class Prompt:
         """Returns the tools that the model may call now."""
         body = self.request.json
         offered = [] if body.get("tool_choice") == "none" else body.get("tools", [])
-        return [tool["function"]["name"] for tool in offered]
+        return names_of(tool["function"] for tool in offered)
 
     @cached_property
     def text(self) -> str:
@@ -76,6 +78,17 @@ class PracticeModel(LoopbackServer):
         message = as_message(answer)
         reason = "tool_calls" if "tool_calls" in message else "stop"
         return chat_completion(request, message, reason, read=prompt.tokens, written=len(str(answer)) // 4)
+
+
+def names_of(declared: Iterable[Json]) -> list[str]:
+    """Returns the names of the features' tools, whether they are declared or `use_tool` lists them."""
+    names = []
+    for tool in declared:
+        if tool["name"] == USE_TOOL:
+            names += re.findall(r"(\w+)\(", tool["description"])
+        elif tool["name"] != FINAL_ANSWER:
+            names.append(tool["name"])
+    return names
 
 
 def chat_completion(

@@ -22,7 +22,7 @@ from ghconv.workspace.mirror import Mirror
 from ghconv.workspace.origins import Origin, Origins
 from ghconv.workspace.sandbox.image import Image
 from ghconv.workspace.sandbox.image_cache import ImageCache
-from ghconv.workspace.store import SavedTree, WorkTrees, remove_orphans, save_tree
+from ghconv.workspace.store import AskedSeries, SavedTree, WorkTrees, remove_orphans, save_tree
 from ghconv.workspace.worktree import KnownTrees, WorkTree
 
 
@@ -60,6 +60,11 @@ class Workspace:
     @property
     def disk(self) -> Disk:
         return Disk(self.live.current.state_dir)
+
+    @property
+    def opened(self) -> list[WorkTree]:
+        """Returns the work trees that are in use."""
+        return list(self._work_trees.values())
 
     def folder(self, name: str) -> Path:
         if name not in self._folders:
@@ -104,8 +109,7 @@ class Workspace:
     async def work_tree(self, repo: Repo) -> WorkTree:
         if repo.id not in self._work_trees:
             work = await self.stored_work_tree(repo)
-            asked = await WorkTrees(self.database).series_of(work.saved) if work.saved.commit_key else None
-            await work.follow(asked)
+            await work.follow(await self.series_of(work.saved))
             self._work_trees[repo.id] = work
         return self._work_trees[repo.id]
 
@@ -119,6 +123,10 @@ class Workspace:
             branch_prefix=self.live.for_repo(repo.name).branch_prefix,
             known_trees=self._known_trees.setdefault(repo.id, {}),
         )
+
+    async def series_of(self, saved: SavedTree) -> AskedSeries | None:
+        """Returns the series that a work tree has asked for, as it stands in the store."""
+        return await WorkTrees(self.database).series_of(saved) if saved.commit_key else None
 
     def store_in(self, db: Connection, repo: Repo, saved: SavedTree) -> None:
         """Stores a work tree as the last step of a transaction that has passed the fence."""

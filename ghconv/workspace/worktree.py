@@ -20,7 +20,6 @@ from ghconv.event_loop import off_loop
 from ghconv.git.merges import ground_of
 from ghconv.git.program import GitError
 from ghconv.git.trees import Change, Trees
-from ghconv.text.counts import first_few, some
 from ghconv.workspace.conflicts import Markers
 from ghconv.workspace.disk import remove
 from ghconv.workspace.origins import COMMIT_ID, Origin, Origins
@@ -89,19 +88,6 @@ class WorkTree:
     def is_all_in(self, series: AskedSeries | None) -> bool:
         """Says whether it has no change that the series lacks."""
         return self.saved.is_all_in(series.commits if series else ())
-
-    def summary(self) -> str:
-        """Tells the model what earlier turns have left here. It needs no repository."""
-        facts = []
-        if self.waiting:
-            subjects = [repr(commit.message.partition("\n")[0]) for commit in self.commits]
-            waits = f"{some(len(subjects), 'commit')} to {self.waiting.branch} not pushed yet"
-            facts.append(f"{waits} ({first_few(subjects)})")
-        if merge := self.open_merge:
-            facts.append(f"an uncommitted merge of {merge.name}")
-        elif not self.is_all_in(self.waiting):
-            facts.append("uncommitted changes")
-        return f"The work tree has {' and '.join(facts)}." if facts else ""
 
     # Its files and its history
 

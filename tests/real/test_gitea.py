@@ -157,7 +157,7 @@ def test_the_issue_tools(gitea, on_gitea):
     assert "It stops early." in issue
     assert "See the second" in comments
     assert f"1\t# {name}" in file
-    assert f"README.md:1: # {name}" in found
+    assert f"README.md\n1: # {name}" in found
 
 
 def ghconv(*arguments, **variables):

@@ -33,7 +33,7 @@ def test_it_is_fetched_again_only_after_a_push(coder):
 def test_an_app_fetches_with_its_installations_token(coder):
     coder.repo.private = True
     coder.become_an_app()
-    assert "README.md:1: # Read me" in coder.use("grep", pattern="Read")
+    assert "README.md\n1: # Read me" in coder.use("grep", pattern="Read")
 
 
 @pytest.mark.parametrize("fault", ["refused", "missing"])

@@ -17,7 +17,7 @@ def test_a_tag_a_commit_and_a_step_back_lead_to_a_members_code(coder):
     for found in coder.do(
         *(call("grep", pattern="old", ref=ref) for ref in ("v1", "HEAD~1", git.tags["v1"]))
     ):
-        assert inside(found) == ["a:1: old"]
+        assert inside(found) == ["=== a", "1: old"]
         assert OUTSIDE not in found
 
 

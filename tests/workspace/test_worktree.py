@@ -58,7 +58,7 @@ def test_after_a_conflict_the_changes_stay_until_they_are_discarded_and_the_thre
     found, dropped = worker.turn(
         call("grep", pattern="ours|other work"), call("checkout", ref="main", discard=True)
     )
-    assert "a:1: ours\nb:1: other work" in found
+    assert "a\n1: ours\n=== b\n1: other work" in found
     assert "main has changed in the same places" in found
     assert "+other work" in dropped
     assert [reply for reply in worker.replies() if "dropped" in reply] == [

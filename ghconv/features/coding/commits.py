@@ -51,10 +51,9 @@ async def github_commit(
     tests: Sequence[str] = (),
     repo: RepoName = None,
 ) -> Write | Classified:
-    """Commit the uncommitted changes to a branch ghconv/…, or by default to this pull request's own.
-
-    Each call adds a commit, and `amend` replaces the last that waits. `check` is your run of the tests.
-    People see how it ends on the result, and on the parent with only `tests`, the paths of your new tests.
+    """Commit your changes, by default to your last branch or this pull request's. `amend` replaces the last
+    commit that waits. `check` is a test command, which is run for you, and also on the parent with only
+    `tests`, your test files.
     """
     workspace_of(turn).look_again(await turn.repos.writable(repo))
     here = await OpenTree.of(turn, repo)
@@ -62,7 +61,10 @@ async def github_commit(
     if asked and asked.state is EffectState.REPLACED:
         return Classified(_IN_A_LATER_SERIES)
     if asked and asked.state is not EffectState.FAILED:
-        return Write(asked.operation, waits_because=asked.waits_because)
+        assert isinstance(asked.operation, Series)
+        return _as_write(
+            asked.operation, "", asked.waits_because, wants_a_check=bool(check.strip()), has_news=True
+        )
     secrets = turn.settings.secrets()
     commits.check_command(check, secrets)
     if tests and not check.strip():
@@ -90,12 +92,25 @@ async def github_commit(
     series = await _series_of(plan, branch, exists=head is not None)
 
     remark = _remark(series, amend=amend, dropped=dropped) + plan.told
-    write = Write(series, remark, waits_because=_why_it_waits(plan, branch, waiting if kept else None))
+    why = _why_it_waits(plan, branch, waiting if kept else None)
+    write = _as_write(series, remark, why, wants_a_check=bool(check.strip()), has_news=bool(dropped))
     if head is None:
         write = replace(write, before_waiting=partial(_check_rulesets, here, branch))
     if waiting and (amend or is_series_to(waiting.operation, series.repo, branch)):
         return await _stored_with_the_work_tree(here, write, series, in_place_of=waiting)
     return await _stored_with_the_work_tree(here, write, series, in_place_of=None)
+
+
+def _as_write(series: Series, remark: str, why: str | None, *, wants_a_check: bool, has_news: bool) -> Write:
+    """A check that has not passed stops the response's later writes, whose words may say that it has."""
+    check = series.commits[-1].check
+    return Write(
+        series,
+        remark,
+        waits_because=why,
+        has_failed=wants_a_check and not (check and check.run.passed),
+        has_news=has_news or bool(check and not check.is_as_hoped),
+    )
 
 
 async def _waiting_series(here: OpenTree) -> Effect | None:

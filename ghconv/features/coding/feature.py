@@ -1,6 +1,6 @@
 """Declares the tools for code and their effects, and says which of the tools a turn is offered."""
 
-from dataclasses import replace
+from functools import cache
 
 from ghconv.agent.tool import Tool
 from ghconv.agent.turn import Turn
@@ -31,6 +31,12 @@ _PUBLISHING_WITHOUT_A_CHECK = [each.without("check").without("tests") for each i
 SMALLEST_WINDOW = 6000
 """In a window of fewer tokens, the descriptions of these tools would leave no room for a conversation."""
 
+_HINTS = {
+    "checkout": "to work on another branch",
+    "git_merge": "also in place of a rebase, and then say so",
+    "github_reply_to_review": "after any commit, and resolve only what you mended",
+}
+
 
 def coding_tools_for(settings: Settings, *, can_run: bool, in_a_pull: bool) -> list[Tool]:
     """Chooses the tools. Those that edit are left out where a change could be neither committed nor run."""
@@ -42,13 +48,15 @@ def coding_tools_for(settings: Settings, *, can_run: bool, in_a_pull: bool) -> l
     tools += [run, *_PUBLISHING] if can_run else _PUBLISHING_WITHOUT_A_CHECK
     if in_a_pull:
         tools.append(github_reply_to_review)
-    return [_with_prefix(each, settings.branch_prefix) for each in tools]
+    usual = {"grep", "edit_file", "github_commit", "run" if can_run else "write_file"}
+    if not in_a_pull:
+        usual.add("github_create_pull_request")
+    return [each if each.name in usual else _only_named(each) for each in tools]
 
 
-def _with_prefix(tool: Tool, prefix: str) -> Tool:
-    """Names the agent's branches in a description as the settings do."""
-    described = tool.description.replace("ghconv/", prefix)
-    return tool if described == tool.description else replace(tool, description=described)
+@cache  # Each copy of a tool builds its schema anew.
+def _only_named(tool: Tool) -> Tool:
+    return tool.only_named(_HINTS.get(tool.name, ""))
 
 
 async def _offer(services: Services, turn: Turn) -> list[Tool]:

@@ -18,7 +18,6 @@ from ghconv.domain.names import is_utf8, shown_name, why_not_a_new_name
 from ghconv.domain.threads import Repo
 from ghconv.event_loop import off_loop
 from ghconv.features.coding.committable import check_changes
-from ghconv.features.coding.templates import template_ahead
 from ghconv.features.lookups.files import FilesRead
 from ghconv.features.lookups.workspace import workspace_of
 from ghconv.git.trees import GitEntry, Trees
@@ -26,6 +25,9 @@ from ghconv.github.arguments import file_path, filled
 from ghconv.settings import Settings
 from ghconv.workspace import edits
 from ghconv.workspace.worktree import WorkTree
+
+FAILED = "It failed."
+"""A stored result begins with this if its call has changed the work tree, and yet has failed."""
 
 
 @dataclass(frozen=True)
@@ -117,7 +119,7 @@ class OpenTree:
         await self.work.keep(tree, {self.turn.call: told}, self.turn.key)
         meet_files(self.turn, self.repo, filter(is_utf8, entries))
         remark = f"\n[{self.work.remark}.]" if self.work.remark else ""
-        return Classified(told + remark + await template_ahead(self.turn, self.repo))
+        return Classified(told + remark, is_as_asked=not remark)
 
     async def _nearest(self, path: str) -> tuple[str, GitEntry]:
         return await (await self.trees()).nearest(await self.work.tree(), path)
@@ -142,7 +144,9 @@ def in_work_tree(function: Callable[..., Awaitable[Classified]]) -> Callable[...
     @wraps(function)
     async def run(turn: Turn, repo: str | None, **arguments: Any) -> Classified:
         here = await OpenTree.of(turn, repo)
-        return Classified(here.done_before) if here.done_before else await function(here, **arguments)
+        if told := here.done_before:
+            return Classified(told, has_failed=told.startswith(FAILED))
+        return await function(here, **arguments)
 
     own = inspect.signature(function).parameters.values()
     repo = inspect.Parameter("repo", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=RepoName)

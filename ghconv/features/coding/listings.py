@@ -14,24 +14,23 @@ from ghconv.workspace.reader import Found, FoundLine
 
 LONGEST_LINE = 300
 _KINDS = {LINK: " (a link)", SUBMODULE: " (a submodule)"}
-_LONG_LINES = (
-    "[Cut: long lines show as path:line:column. github_get_file with start_column gives more of one.]"
-)
+_LONG_LINES = "[Cut: long lines show as line:column. github_get_file with start_column gives more of one.]"
 _TOO_MANY = "[Cut: the search found more than can be kept, so narrow the pattern or the path to see it all.]"
 
 
 def matches(found: Found, room: int, remainders: Remainders) -> list[str]:
     """Gives as many lines as fit, and then counts the other matches by file."""
-    rows, shown = list(_rows(found.lines)), []
-    for row in rows:
+    shown = []
+    for row in _rows(found.lines):
         if (room := room - len(row) - 1) < 0:
             break
         shown.append(row)
-    lines, rest = found.lines[: len(shown)], rows[len(shown) :]
-    if rest:
+    lines = found.lines[: len(shown)]
+    if len(lines) < len(found.lines):
         others = found.counts - Counter(line.path for line in lines if line.column is not None)
         where = ", ".join(f"{shown_name(path)} ({count})" for path, count in others.most_common(20))
         count = f"{others.total()}{'' if found.is_whole else ' or'} more matches"
+        rest = [*_rows(found.lines[len(shown) :])]  # It begins with its file's name again.
         way_on = remainders.keep("\n".join(rest if found.is_whole else [*rest, _TOO_MANY]))
         shown.append(f"[Cut: {count}, most in {where or 'no file'}. {way_on} Or narrow the search.]")
     elif not found.is_whole:
@@ -44,15 +43,19 @@ def matches(found: Found, room: int, remainders: Remainders) -> list[str]:
 
 
 def _rows(lines: Sequence[FoundLine]) -> Iterator[str]:
+    """Yields one row for each line. The first of a file also has the file's name, as a heading."""
     has_context = any(line.column is None for line in lines)
     for before, line in zip([None, *lines], lines, strict=False):
         mark, text = "-" if line.column is None else ":", line.text.rstrip("\r")
-        place = f"{shown_name(line.path)}{mark}{line.number}{mark}"
+        place = f"{line.number}{mark}"
         if line.column is not None and len(text) > LONGEST_LINE:
             place += f"{line.column + 1}:"
         row = f"{place} {shortened(text, LONGEST_LINE, around=line.column or 0)}"
-        is_apart = before and (before.path, before.number + 1) != (line.path, line.number)
-        yield f"--\n{row}" if has_context and is_apart else row
+        if before is None or before.path != line.path:
+            row = f"=== {shown_name(line.path)}\n{row}"
+        elif has_context and before.number + 1 != line.number:
+            row = f"--\n{row}"
+        yield row
 
 
 def files(entries: Mapping[str, GitEntry], room: int) -> str:

@@ -65,7 +65,7 @@ async def git_cherry_pick(here: OpenTree, ref: str, revert: bool = False) -> Cla
     result = await picked(trees, before, old, new)
     kept, undone = await without_refused(trees, before, result.tree, here.settings)
     if kept == before and not result.conflicts:
-        return Classified(f"It changes nothing in the work tree.{undone}", was_not_made=True)
+        return Classified(f"It changes nothing in the work tree.{undone}", has_failed=True)
     told = (
         f"{'Reverted' if revert else 'Picked'} {source.commit[:10]}"
         f"{', a merge, as against its first parent' if len(parents) > 1 else ''}, {_state_of(result)} "

@@ -17,7 +17,7 @@ from ghconv.features.coding.bases import recorded_base
 from ghconv.features.coding.commits import own_number, waiting_commits
 from ghconv.features.coding.evidence import EVIDENCE_ROOM, PushedCommit, traced, with_evidence
 from ghconv.features.coding.series import Series, StoredSeries, is_series_to
-from ghconv.features.coding.templates import ask_to_follow
+from ghconv.features.coding.templates import ask_to_follow, template_ahead
 from ghconv.features.lookups.pulls import pull_of
 from ghconv.features.lookups.workspace import workspace_of
 from ghconv.github import GitHub
@@ -174,11 +174,11 @@ async def _history_of(repo: str, branch: str, context: SendContext) -> list[Push
     return traced(commits, await StoredSeries(context.database).to_branch(repo, branch))
 
 
-@tool(writes=True)
+@tool(writes=True, advice=template_ahead)
 async def github_create_pull_request(
     turn: Turn, head: str, title: str, body: str = "", base: str | None = None, repo: RepoName = None
 ) -> Write | Classified:
-    """Open a draft pull request. The line `Fixes #N` in `body` closes this thread on merging."""
+    """Open a draft pull request. A line `Fixes #N` closes this thread on merging."""
     await turn.readable(repo)
     target = await turn.repos.writable(repo)
     number, secrets = own_number(turn, target), turn.settings.secrets()

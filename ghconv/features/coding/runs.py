@@ -4,15 +4,17 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from ghconv.agent.guidance import meet_files
 from ghconv.agent.tags import tag
 from ghconv.agent.tool import Classified, tool
 from ghconv.agent.turn import Turn
 from ghconv.domain.errors import DeniedError
+from ghconv.domain.names import is_utf8
 from ghconv.domain.runs import Run
 from ghconv.domain.threads import Repo
 from ghconv.event_loop import off_loop
 from ghconv.features.coding.committable import without_refused
-from ghconv.features.coding.files import OpenTree, in_work_tree
+from ghconv.features.coding.files import FAILED, OpenTree, in_work_tree
 from ghconv.features.lookups.workspace import workspace_of
 from ghconv.git.program import GitError
 from ghconv.workspace.excerpts import clean_lines, end_of, excerpt, fits
@@ -33,11 +35,7 @@ _NO_SETUP = (
 @tool()
 @in_work_tree
 async def run(here: OpenTree, command: str) -> Classified:
-    """Run a bash command at the top of the work tree, with no network and no .git. Its changes are kept.
-
-    Long output keeps only its start, failures and end. Dependencies cannot be added. If the project's are
-    installed, their programs are on PATH.
-    """
+    """Run bash at the top of the work tree, with no network. File changes are kept, but not git's commits."""
     turn = here.turn
     sandbox, before = await sandbox_for(turn, here.repo), await here.work.tree()
     ran, after = await sandbox.in_work_tree(here.work, command)
@@ -47,8 +45,11 @@ async def run(here: OpenTree, command: str) -> Classified:
             trees = await here.trees()
             allowed, remark = await without_refused(trees, before, after, here.settings)
             if allowed != before:
-                await here.work.keep(allowed, {turn.call: _RAN_BEFORE}, turn.key)
-                remark = f"\nIt changed: {named(await trees.changes(before, allowed))}.{remark}"
+                if_made_again = _RAN_BEFORE if ran.passed and allowed == after else f"{FAILED} {_RAN_BEFORE}"
+                await here.work.keep(allowed, {turn.call: if_made_again}, turn.key)
+                changes = await trees.changes(before, allowed)
+                meet_files(turn, here.repo, filter(is_utf8, (change.path for change in changes)))
+                remark = f"\nIt changed: {named(changes)}.{remark}"
         except (DeniedError, GitError) as error:
             remark = f"\nWhat it changed is undone: {error}."
     kept = await here.work.tree()
@@ -58,7 +59,8 @@ async def run(here: OpenTree, command: str) -> Classified:
     if here.work.remark:
         remark += f"\n[{here.work.remark}.]"
     told = await run_tag(ran, turn.room // 2, here.work.origin.outside, remark)
-    return Classified(told, was_not_made=kept != after)
+    is_silent = not (ran.output.strip() or ran.remark or ran.doubts or here.work.remark)
+    return Classified(told, has_failed=kept != after or not ran.passed, is_as_asked=is_silent)
 
 
 async def sandbox_for(turn: Turn, repo: Repo) -> Sandbox:

@@ -86,7 +86,7 @@ async def grep(
     ignore_case: bool = False,
     context: int = 0,
 ) -> Classified:
-    """Search the code with a Perl regular expression. `path` is a file, folder or glob."""
+    """Search by Perl regex. `path` is a file, folder or glob. `context` lines can spare you a read."""
     code = await _code_at(turn, repo, ref)
     selection, context = await code.select_at_any_depth(path), min(max(context, 0), 50)
     found = await code.reader.grep(

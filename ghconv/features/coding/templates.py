@@ -1,6 +1,7 @@
 """Holds the text of a pull request to the repository's template."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -12,7 +13,9 @@ from ghconv.domain.errors import GitHubError
 from ghconv.domain.files import File
 from ghconv.domain.threads import Repo
 from ghconv.features.forgetting.removal import words_of
+from ghconv.features.lookups.workspace import workspace_of
 from ghconv.text.code import HTML_COMMENT
+from ghconv.workspace.worktree import WorkTree
 
 TEMPLATES = [
     f"{folder}pull_request_template{ending}"
@@ -44,16 +47,26 @@ class _Templates(TurnState):
         return cls({int(repo_id) for text in earlier for repo_id in _TEMPLATE_TAG.findall(text)})
 
 
-async def template_ahead(turn: Turn, repo: Repo) -> str:
-    """Returns the template for a session's first change, since it often asks for tests or a changelog."""
-    if repo.id in turn.state(_Templates).shown or turn.repos.is_in_a_pull_of(repo):
-        return ""
-    try:
-        template = await _template_of(turn, repo)
-    except GitHubError:  # The change is made, so that must be told.
-        return ""
-    turn.state(_Templates).shown.add(repo.id)
-    return f"\n\n{_shown(_AHEAD, repo, template, turn.room // 2)}" if template else ""
+async def template_ahead(turn: Turn) -> str:
+    """Returns the template as soon as the model has looked at the code.
+
+    It often asks for tests or a changelog, and the very next response may hold all of the work.
+    """
+    told = []
+    for work in workspace_of(turn).opened:
+        repo = work.origins.repo
+        if _may_become_a_pull(turn, work) and repo.id not in turn.state(_Templates).shown:
+            with suppress(GitHubError):  # The call has done its work, so that must be told.
+                if template := await _template_of(turn, repo):
+                    told.append(_shown(_AHEAD, repo, template, turn.room // 2))
+                turn.state(_Templates).shown.add(repo.id)
+    return "\n\n".join(told)
+
+
+def _may_become_a_pull(turn: Turn, work: WorkTree) -> bool:
+    if turn.repos.is_in_a_pull_of(work.origins.repo):
+        return bool(work.saved.ref)  # It has left the pull request's head, as for a backport.
+    return turn.repos.is_home(work.origins.repo) or turn.thread is None or work.has_changes
 
 
 async def ask_to_follow(turn: Turn, repo: Repo, body: str) -> Classified | None:

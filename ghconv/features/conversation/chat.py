@@ -16,6 +16,7 @@ from ghconv.domain.errors import PostponedError
 from ghconv.domain.people import AT_THE_TERMINAL, OPERATOR, Role
 from ghconv.engine.replies import report_on
 from ghconv.features.coding.evidence import evidence_of
+from ghconv.features.coding.situation import situation_of
 from ghconv.features.conversation import prompt
 from ghconv.features.conversation.background import find_handover, gather_background
 from ghconv.features.conversation.briefing import Briefer, TurnRequest
@@ -98,7 +99,8 @@ class Chat:
         handover = await find_handover(briefer, services.reviser, None)
         background = await gather_background(services, self._turn, briefing, handover)
         self._attachments = background.attachments
-        return prompt.render(briefing, preface=background.texts.values())
+        preface = [*background.texts.values(), await situation_of(self._turn, live.pull)]
+        return prompt.render(briefing, preface=filter(None, preface))
 
     async def _notes(self, text: str) -> list[Attachment]:
         services, thread = self._services, self._turn.thread

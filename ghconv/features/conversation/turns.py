@@ -30,6 +30,7 @@ from ghconv.engine.queue import Queue
 from ghconv.engine.replies import report_on
 from ghconv.event_loop import off_loop, yielding
 from ghconv.features.coding.evidence import evidence_of
+from ghconv.features.coding.situation import situation_of
 from ghconv.features.conversation import prompt
 from ghconv.features.conversation.background import Background, find_handover, gather_background
 from ghconv.features.conversation.briefing import Briefer, Briefing, TurnRequest
@@ -121,6 +122,8 @@ class ThreadTurn:
         """Has the agent answer. Each text in `preface` is told once in the session, by its key."""
         texts = {**self.background.texts, **(preface or {})}
         untold = [text for key, text in texts.items() if key not in self.memory.heard]
+        if situation := await situation_of(self.turn, self.live.pull):
+            untold.append(situation)
         heard, store = self.briefing.heard | texts.keys(), History(self.services.database)
         # It is read anew, since until `claim.begin` an earlier attempt could still add to it.
         unfinished = await store.unfinished(self.claim.task)

@@ -31,14 +31,14 @@ _COMMANDS = [
 
 ISSUES = Feature(
     tools=[
-        tools.github_list_issues,
-        tools.github_get_issue,
-        tools.github_get_comments,
-        tools.github_create_issue,
-        tools.github_add_comment,
-        tools.github_update_issue,
-        labels.github_list_labels,
-        labels.github_label,
+        tools.github_list_issues.only_named(),
+        tools.github_get_issue.only_named(),
+        tools.github_get_comments.only_named(),
+        tools.github_create_issue.only_named(),
+        tools.github_add_comment.only_named("in another thread"),
+        tools.github_update_issue.only_named(),
+        labels.github_list_labels.only_named(),
+        labels.github_label.only_named(),
     ],
     effects=[NewIssue, NewComment, IssueUpdate],
     commands=_COMMANDS,

@@ -58,7 +58,7 @@ async def github_get_file(
     end_line: LineNumber = None,
     start_column: LineNumber = None,
 ) -> Classified:
-    """Read a file with line numbers, or list a folder."""
+    """Read lines of a file, or list a folder."""
     place, given = await turn.readable(repo), file_path(path)
     file, origin, remark = await _read(turn, place, given, ref)
     if file is None:

@@ -4,10 +4,10 @@ from ghconv.features.commands.invocation import CommandHooks
 from ghconv.features.feature import Feature, TurnHooks
 from ghconv.features.forgetting.notes import forget_notes
 from ghconv.features.notes.commands import COMMANDS, notes_after_edit
-from ghconv.features.notes.tool import Remember, note_tools, remember
+from ghconv.features.notes.tool import REMEMBER, Remember, note_tools
 
 NOTES = Feature(
-    tools=[remember],
+    tools=[REMEMBER],
     effects=[Remember],
     commands=COMMANDS,
     erasers=[forget_notes],

@@ -64,5 +64,8 @@ async def remember(turn: Turn, text: str) -> Write:
     return Write(note, waits_because=why_note_waits(turn.provenance))
 
 
+REMEMBER = remember.only_named("for later threads, if a member asks")
+
+
 async def note_tools(turn: Turn) -> list[Tool]:
-    return [remember] if turn.thread else []
+    return [REMEMBER] if turn.thread else []

@@ -13,7 +13,7 @@ from ghconv.features.reviews.inbox.issues import subject_of, venue_of
 from ghconv.features.reviews.inbox.upkeep import InboxUpdate
 from ghconv.features.reviews.notice import ReviewNotice
 from ghconv.features.reviews.publication import Publication
-from ghconv.features.reviews.requests import in_a_pull_request, judge_label, start_review
+from ghconv.features.reviews.requests import START_REVIEW, in_a_pull_request, judge_label
 from ghconv.features.reviews.store import forget_findings
 from ghconv.features.reviews.tools import mark_mended, report_finding
 from ghconv.intake.verdicts.hooks import Venue, VerdictHooks, looking_up
@@ -30,7 +30,7 @@ def _verdict_hooks(services: Services) -> VerdictHooks:
 
 
 REVIEWS = Feature(
-    tools=[start_review, report_finding, mark_mended],
+    tools=[START_REVIEW, report_finding, mark_mended],
     effects=[Publication, ReviewNotice, InboxUpdate],
     tasks={KIND: review_pull, inbox.KIND: answer_in_the_inbox},
     commands=COMMANDS,
@@ -38,6 +38,6 @@ REVIEWS = Feature(
     verdict_hooks=_verdict_hooks,
     erasers=[forget_findings],
     turn_hooks=TurnHooks(
-        offer=lambda services, turn: in_a_pull_request(turn), most_offered=lambda settings: [start_review]
+        offer=lambda services, turn: in_a_pull_request(turn), most_offered=lambda settings: [START_REVIEW]
     ),
 )

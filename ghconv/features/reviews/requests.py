@@ -51,10 +51,13 @@ async def start_review(turn: Turn) -> Classified:
     return Classified("The review will start after your answer. Its findings will be held for a person.")
 
 
+START_REVIEW = start_review.only_named("if asked")
+
+
 async def in_a_pull_request(turn: Turn) -> list[Tool]:
     """Returns the tools that reviews add to a conversation. A rule reviews only if its settings say so."""
     if turn.task and turn.thread and turn.thread.is_pull and not turn.principal.rule:
-        return [start_review]
+        return [START_REVIEW]
     return []
 
 

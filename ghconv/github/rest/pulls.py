@@ -38,6 +38,8 @@ class PullJson(IssueJson, kw_only=True):
     merged: bool = False
     merged_at: str | None = None
     changed_files: int | None = None
+    mergeable: bool | None = None
+    mergeable_state: str | None = None
 
     def pull(self) -> PullRequest:
         issue = self.value(is_pull=True)
@@ -57,6 +59,9 @@ class PullJson(IssueJson, kw_only=True):
             changed_files=self.changed_files,
             url=issue.url,
             created_at=issue.created_at,
+            # Gitea gives no state, and calls no draft mergeable.
+            has_conflicts=self.mergeable_state == "dirty" or (self.mergeable is False and not self.draft),
+            as_issue=issue,
         )
 
 

@@ -52,9 +52,9 @@ def test_a_commit_does_not_follow_a_command_whose_changes_were_undone(worker, ca
     assert "run did not go through" in worker.turn(together(writing, stopped, commit))[-1]
 
 
-def test_a_read_that_fails_holds_up_no_write(worker):
-    calls = together(call("github_get_file", path="absent"), call("github_create_issue", title="New"))
-    assert worker.turn(calls)[-1].startswith("Done")
+def test_a_failure_holds_up_no_write_of_a_later_response(worker):
+    told = worker.turn(call("github_get_file", path="absent"), call("github_create_issue", title="New"))
+    assert told[-1].startswith("Done")
 
 
 def test_a_pull_request_is_not_opened_on_a_head_that_nobody_was_shown(worker):

@@ -224,7 +224,5 @@ def test_a_commit_that_is_refused_leaves_the_work_tree_where_it_was(coder, refus
 
 def test_the_agents_branches_have_the_prefix_of_the_settings(coder):
     coder.configure(branch_prefix="bot/", guardrails={"github_commit": "allow"})
-    with coder.turn() as gate:
-        assert "bot/…" in gate.tools["github_commit"].description
     assert "a branch named bot/…" in coder.do(write("x\n"), COMMIT)[-1]
     assert coder.use("github_commit", branch="bot/fix", message="Fix").startswith("Done")

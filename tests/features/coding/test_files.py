@@ -97,7 +97,7 @@ def test_each_listed_name_can_be_read_searched_changed_and_committed(coder):
         as_given = {shown: unicodedata.normalize("NFC", shown) for shown in listed}  # As a model writes it.
         for shown, path in as_given.items():
             assert "\n1\told\n" in coder.through(gate, "github_get_file", path=path)
-            assert inside(coder.through(gate, "grep", pattern="old", path=path)) == [f"{shown}:1: old"]
+            assert inside(coder.through(gate, "grep", pattern="old", path=path)) == [f"=== {shown}", "1: old"]
             assert "Practice: Change" in coder.through(gate, "git_log", path=path)
             assert "1\told" in coder.through(gate, "git_blame", path=path)
     coder.do(*(edit("old", "new", path) for path in as_given.values()), COMMIT)
@@ -122,7 +122,7 @@ def test_a_name_that_is_not_utf8_is_read_and_changed(coder):
     )
     assert inside(listed) == [shown]
     assert inside(read) == ["1\told"]
-    assert inside(found) == [f"{shown}:1: old"]
+    assert inside(found) == [f"=== {shown}", "1: old"]
     assert "1\told" in blame
     assert "Edited" in edited
 

@@ -25,13 +25,20 @@ def test_many_matches_are_cut_and_counted_by_file():
     assert "b.txt (7)" in shown
 
 
+def test_a_file_is_named_once_and_again_where_a_cut_result_goes_on():
+    lines, remainders = [FoundLine("a.txt", number, "match", 0) for number in range(1, 4)], Remainders()
+    *shown, note = listings.matches(Found(lines, [], Counter({"a.txt": 3}), is_whole=True), 30, remainders)
+    assert shown == ["=== a.txt\n1: match", "2: match"]
+    assert remainders.get(note.split('"')[1]) == "=== a.txt\n3: match"
+
+
 def test_stretches_with_context_are_parted():
     shown = matches(FoundLine("a", 1, "hit", 0), FoundLine("a", 2, "near", None), FoundLine("a", 9, "hit", 0))
-    assert shown == "a:1: hit\na-2- near\n--\na:9: hit"
+    assert shown == "=== a\n1: hit\n2- near\n--\n9: hit"
 
 
 def test_a_name_with_a_line_break_does_not_pass_for_another_files():
-    assert matches(FoundLine("odd\nshop.py", 1, "needle\r", 0)) == r"odd\nshop.py:1: needle"
+    assert matches(FoundLine("odd\nshop.py", 1, "needle\r", 0)) == "=== odd\\nshop.py\n1: needle"
     assert files("odd\nshop.py") == [r"odd\nshop.py"]
 
 

@@ -21,13 +21,14 @@ def test_grep_hands_on_its_arguments(coder):
         call("grep", pattern="def t", context=1),
         call("grep", pattern="def m", path="shop.py"),
     )
-    assert inside(literal) == ["src/shop.py:2:     return sum(prices)"]
-    assert inside(any_case) == ["top.py:1: TOTAL = 1"]
+    assert inside(literal) == ["=== src/shop.py", "2:     return sum(prices)"]
+    assert inside(any_case) == ["=== top.py", "1: TOTAL = 1"]
     assert inside(with_context) == [
-        "src/shop.py:1: def total(prices):",
-        "src/shop.py-2-     return sum(prices)",
+        "=== src/shop.py",
+        "1: def total(prices):",
+        "2-     return sum(prices)",
     ]
-    assert inside(by_bare_name) == ["src/shop.py:5: def mean(prices):"]
+    assert inside(by_bare_name) == ["=== src/shop.py", "5: def mean(prices):"]
     assert "outside" not in literal
 
 
@@ -37,7 +38,7 @@ def test_each_tool_takes_each_glob(coder):
         for glob, paths in GLOBS.items():
             assert inside(coder.through(gate, "list_files", glob=glob)) == sorted(paths)
             found = coder.through(gate, "grep", pattern="needle", path=glob)
-            assert inside(found) == [f"{path}:1: needle" for path in sorted(paths)]
+            assert inside(found) == [row for path in sorted(paths) for row in (f"=== {path}", "1: needle")]
             diff = coder.through(gate, "github_get_diff", path=glob)
             assert re.findall(r"=== (.*) \(added", diff) == sorted(paths)
 
@@ -108,10 +109,10 @@ def test_a_match_far_into_a_line_is_shown_and_can_be_read(coder, column):
     found, read = coder.do(
         call("grep", pattern="needle"), call("github_get_file", path="a.js", start_column=column)
     )
-    row, other, _ = inside(found)
-    assert row.startswith(f"a.js:1:{column}: […]")
+    _, row, _, other, _ = inside(found)
+    assert row.startswith(f"1:{column}: […]")
     assert "needle" in row
-    assert other == "b.js:1: needle"
+    assert other == "1: needle"
     assert "1\t[…]needley" in read
 
 
@@ -186,5 +187,5 @@ def test_a_private_repository_is_searched_only_from_where_it_may_be_read(coder):
     coder.configure(allowed_repos=["acme/*"])
     assert coder.use("grep", pattern="plan", repo="acme/vault").startswith("Denied")
     coder.configure(shares=["acme/vault"])
-    assert "plan:1: the plan" in coder.use("grep", pattern="plan", repo="acme/vault")
+    assert "1: the plan" in coder.use("grep", pattern="plan", repo="acme/vault")
     assert coder.settings["token"].encode() not in coder.on_disk()

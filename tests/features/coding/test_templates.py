@@ -1,4 +1,4 @@
-"""A pull request follows the repository's template, which the model is shown with its first change."""
+"""A pull request follows the repository's template, which the model is shown as it begins to work."""
 
 import pytest
 
@@ -57,3 +57,26 @@ def test_a_session_is_shown_the_template_once(team):
     for path in ("a.py", "b.py"):
         team.do(call("write_file", path=path, content="x\n"))
     assert team.model.prompts[-1].text.count("<gh-template") == 1
+
+
+@pytest.mark.parametrize(
+    "look",
+    [call("grep", pattern="x"), call("github_get_file", path="README.md"), call("run", command="ls")],
+    ids=["grep", "a file", "run"],
+)
+def test_the_template_comes_with_the_first_look_at_the_code(boxed, look):
+    with_template(boxed)
+    assert ["<gh-template" in each for each in boxed.do(look, look)] == [True, False]
+
+
+def test_in_a_pull_request_it_comes_only_with_another_branch(coder):
+    with_template(coder)
+    pull = coder.github.propose(coder.repo, "alice", "A change", {"new.py": "x = 1\n"})
+    told = coder.do(call("grep", pattern="x"), call("checkout", ref="main"), call("list_files"), thread=pull)
+    assert ["<gh-template" in each for each in told] == [False, True, False]
+
+
+def test_who_cannot_open_a_pull_request_is_not_shown_it(coder):
+    with_template(coder)
+    coder.configure(guardrails={"github_create_pull_request": "deny"})
+    assert "<gh-template" not in coder.use("grep", pattern="x")
