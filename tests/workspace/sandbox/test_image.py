@@ -26,6 +26,7 @@ from tests.support.coding import bash
 from tests.support.team import committing
 from tests.workspace.sandbox.images import Registry, build, busybox, program
 from tests.workspace.sandbox.test_setup import Index
+from tests.workspace.test_runs import as_standard_input
 
 real = pytest.mark.real
 
@@ -330,6 +331,14 @@ def test_setup_a_command_and_a_check_run_in_it(boxed, registry, tmp_path):
         boxed.do(*committing({"a": "b"}, check="cat ~/package"))
         assert "│ package 2\n│ two" in boxed.shown()
         assert "passed" in boxed.shown()
+
+
+@real
+def test_the_operators_shell_is_in_it(boxed, cli, tmp_path):
+    boxed.sandbox(image=build(tmp_path / "image", busybox() | {"version": b"one"}))
+    (tmp_path / "typed").write_text("cat /version")
+    with (tmp_path / "typed").open() as typed, as_standard_input(typed):
+        assert cli("workspace", "shell", "acme/widgets#1").out == "one"
 
 
 @real
