@@ -25,7 +25,6 @@ class Objection:
     """What git shows beside the ref."""
     details: str = ""
     """What git shows after `remote:`, and the API in its message."""
-    lacks_permission: bool = False
 
 
 def rules_for(repo: Repo, branch: str) -> list[str]:
@@ -45,7 +44,7 @@ def objection_to(repo: Repo, grant: Grant, ref: str, new: str | None) -> Objecti
         who = "a GitHub App" if grant.is_of_an_app else "a Personal Access Token"
         lacking = "`workflows` permission" if grant.is_of_an_app else "`workflow` scope"
         reason = f"refusing to allow {who} to create or update workflow `{path}` without {lacking}"
-        return Objection(reason, lacks_permission=True)
+        return Objection(reason)
     if not ref.startswith("refs/heads/"):
         return None
     branch = ref.removeprefix("refs/heads/")
