@@ -68,7 +68,7 @@ class Sides:
 
 @asynccontextmanager
 async def _sides(files):
-    with Rig(sandbox__enabled=True) as rig:
+    with Rig(sandbox__enabled=True, sandbox__setup="touch ~/installed") as rig:
         rig.repo.git.push("main", files)
         pull = rig.github.propose(rig.repo, "alice", "A change", {"src/0/new.py": "x = 0\n"})
         (clone := rig.folder / "clone").mkdir()
@@ -130,7 +130,10 @@ async def _reading():
         ours, theirs = await _medians(
             our_tree, lambda: sides.plain(f"git worktree add -q --detach ../tree-{next(folders)}")
         )
-        return [*found, _ratio("A work tree there, from a warm mirror", ours, theirs, "`git worktree add`", 2)]
+        return [
+            *found,
+            _ratio("A work tree there, from a warm mirror", ours, theirs, "`git worktree add`", 2),
+        ]
 
 
 async def _changing(files):
@@ -146,11 +149,16 @@ async def _changing(files):
         return found
 
 
-async def _run_that_reads(sides):
+async def _run_that_reads(sides, prepare=None):
     return await _medians(
         lambda: sides.tool("run", "status 0", command="true"),
         lambda: sides.plain(f"{BUBBLEWRAP} true; git status --porcelain"),
+        prepare=prepare,
     )
+
+
+async def _run_after_an_edit(sides):
+    return await _run_that_reads(sides, prepare=lambda: _edit(sides))
 
 
 async def _run_that_writes(sides):
@@ -161,24 +169,16 @@ async def _run_that_writes(sides):
     )
 
 
-async def _edit_and_run(sides):
-    async def ours():
-        await _edit(sides)
-        await sides.tool("run", "status 0", command="true")
-
-    plain = f"echo more >> {_path(1)}; {BUBBLEWRAP} true; git status --porcelain"
-    return await _medians(ours, lambda: sides.plain(plain))
-
-
 async def _edit(sides):
-    await sides.tool("write_file", "<gh-file", path=f"src/0/new-{next(sides.numbers)}.py", content="x = 1\n")
+    path = f"src/0/new-{next(sides.numbers)}.py"
+    await sides.tool("write_file", "<gh-file", path=path, content="x = 1\n")
+    await sides.plain(f"echo 'x = 1' > {path}")
 
 
 async def _commit(sides):
     async def prepare():
         await _start_again(sides)
         await _edit(sides)
-        await sides.plain("echo 'x = 1' > src/0/newer.py")
 
     plain = (
         "git add -A; git commit -qm Fix; git show; commit=$(git rev-parse HEAD); cd ../clean; "
@@ -196,6 +196,7 @@ async def _merge(sides):
 
     async def prepare():
         await _start_again(sides)
+        await workspace_of(sides.gate.turn).aclose()  # Or it would remember the trees of the last round.
         await sides.tool("run", "status 0", command="true")
 
     async def ours():
@@ -210,13 +211,13 @@ async def _merge(sides):
 
 async def _start_again(sides):
     await sides.tool("checkout", sides.branch, ref=sides.branch, discard=True)
-    await sides.plain(f"git reset -q --hard origin/{sides.branch}")
+    await sides.plain(f"git reset -q --hard origin/{sides.branch}; git clean -qfd")
 
 
 COMPARED = {
     "`run`": _run_that_reads,
     "`run` that changes a file": _run_that_writes,
-    "An edit and `run`": _edit_and_run,
+    "`run` after an edit": _run_after_an_edit,
     "A commit with its check": _commit,
     "A merge and `run`": _merge,
 }

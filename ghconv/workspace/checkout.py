@@ -22,6 +22,8 @@ from ghconv.workspace.programs import as_input, as_paths, for_each, output_of
 from ghconv.workspace.records import load_record, save_record
 from ghconv.workspace.sandbox.folders import WRITABLE, hand_over, make_writable
 
+STASH, BISECT, COMMIT = "refs/stash", "BISECT_START", "COMMIT_EDITMSG"
+
 _OWN = ("history", "git", "index", "index.lock", "index.settled", "listing", "state.json")
 _COPY = ("cp", "--archive", "--reflink=auto")
 _LONGEST_PATH = 4000
@@ -35,13 +37,14 @@ class Checkout:
         """It begins as a copy of `installed`."""
         self.folder, self.files, self.index = folder, folder / "files", folder / "index"
         self.installed = installed
+        self.trees = Trees(git)  # Git reads the whole index whenever it has one, even to compare two trees.
         self.git = git.with_variables(GIT_WORK_TREE=self.files, GIT_INDEX_FILE=self.index)
         self.tree = ""
         """The tree that git's index holds."""
         self.difference = Difference({}, {})
         """What `inspect` has found changed since the checkout was last settled."""
-        self.had_a_stash = False
-        """Says that the command has left a stash in its `.git`. Only the name was looked for."""
+        self.left_in_git: set[str] = set()
+        """Those of `STASH`, `BISECT` and `COMMIT` that the command has left in its `.git`. None is read."""
         self._settled_tree = ""
         self._settled = self._latest = Listing()
 
@@ -77,10 +80,13 @@ class Checkout:
     async def lay_over(self, tree: str) -> list[Change]:
         """Writes the files in which a tree differs from the one that is held. `restore` undoes that too."""
         await until_the_clock_has_passed(self.folder / "listing")
-        changes = await Trees(self.git).changes(self.tree, tree) if tree != self.tree else []
+        changes = await self.trees.changes(self.tree, tree) if tree != self.tree else []
         if changes:
-            await self.git.run("read-tree", "-u", "--reset", self.tree, tree)
-            await self._hand_over(change.path for change in changes if change.new)
+            # `read-tree -u` would do all of this, but takes four times as long in a large repository.
+            await update_index(self.git, changes)
+            if deleted := [change.path for change in changes if not change.new]:
+                await off_loop(self._delete, deleted)
+            await self.write_again([change.path for change in changes if change.new])
         self.tree = tree
         return changes
 
@@ -133,7 +139,7 @@ class Checkout:
         """
         for name in WRITABLE:
             _reset_folder(self.folder / name, 0o755)
-        self.had_a_stash = self._has(".git/refs/stash")
+        self.left_in_git = {name for name in (STASH, BISECT, COMMIT) if self._has(f".git/{name}")}
         await off_loop(remove, self.files / ".git", self.folder / "history" / "pack")
         self._latest, self.difference = await self._settled.anew(self.folder)
         if await off_loop(_disarm, self.folder, self.difference.after):
@@ -199,8 +205,17 @@ class Checkout:
 
     def _has(self, path: str) -> bool:
         """Says whether something is at a path, without following a link on the way there."""
-        is_beyond_a_link = any((self.files / folder).is_symlink() for folder in folders_of(path))
+        is_beyond_a_link = any(map(os.path.islink, (self.files / folder for folder in folders_of(path))))
         return not is_beyond_a_link and os.path.lexists(f"{self.files}/{path}")
+
+    def _delete(self, paths: Iterable[str]) -> None:
+        """Deletes files as git does, with each folder that is left empty. A submodule is such a folder."""
+        for path in filter(self._has, paths):
+            with suppress(IsADirectoryError):
+                (self.files / path).unlink()
+            for step in sorted(_with_folders([path]), reverse=True):
+                with suppress(OSError):
+                    (self.files / step).rmdir()
 
     async def _settle(self) -> None:
         self._settled, self._settled_tree = self._latest, self.tree
@@ -217,6 +232,13 @@ class Checkout:
 
     async def _hand_over(self, paths: Iterable[str]) -> None:
         await off_loop(hand_over, (f"{self.files}/{path}" for path in _with_folders(paths)))
+
+
+async def update_index(git: Git, changes: Collection[Change]) -> None:
+    """Makes these changes in git's index, and in no file."""
+    gone = [f"0 {'0' * 40}\t{change.path}" for change in changes if not change.new]
+    there = [f"{change.new.mode} {change.new.id}\t{change.path}" for change in changes if change.new]
+    await git.run("update-index", "-z", "--index-info", given=as_input([*gone, *there]))
 
 
 def in_project(paths: Iterable[str]) -> set[str]:

@@ -8,6 +8,7 @@ import asyncio
 import os
 import secrets
 import subprocess
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import ExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
@@ -27,6 +28,7 @@ _RESERVED_BYTES, _RESERVED_FILES = 200 * MEGABYTE, 10_000
 """On a small disk, the reserve is a quarter of it instead."""
 _FASTEST_WRITING = 4000 * MEGABYTE  # In a second.
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.002, 1
+_ENVIRONMENT_SECONDS = 14 * 24 * 60 * 60
 _SIZE = "size"
 """The file in which a folder's measured size is kept. It is taken away while the folder may grow."""
 
@@ -176,6 +178,14 @@ class Disk:
         for folder in self._folders():
             if is_unwanted(folder.name):
                 self._remove_if_unused(folder)
+
+    def remove_old_environments(self) -> None:
+        """Removes the results of `setup` and the clean copies that nobody has used for a long time."""
+        for folder in self._folders():
+            with suppress(FileNotFoundError):
+                is_old = time.time() - folder.stat().st_mtime > _ENVIRONMENT_SECONDS
+                if is_old and folder.name.startswith(("setup-", "spare-")):
+                    self._remove_if_unused(folder)
 
     def free_the_reserve(self) -> None:
         """Removes the folders that were used longest ago, until the store has its room. It needs no store."""

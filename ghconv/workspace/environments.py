@@ -36,6 +36,7 @@ from ghconv.workspace.sources import Sources, Stale, mark_as_unread, sources_of
 log = structlog.get_logger()
 
 _FAILURE_SECONDS = 10 * 60
+_KEYS_KEPT = 100
 
 
 class SetupFailedError(WorkspaceError):
@@ -141,13 +142,9 @@ class Environments:
     async def _installed(self, origin: Origin, *, is_exact: bool) -> Installed:
         """Returns the result for a commit's branch and manifests, or with `is_exact` for that very commit."""
         workspace, mirror = self.commands.workspace, self._origins.mirror
-        if origin.commit not in workspace.setup_keys:
-            files = await Trees(mirror.git).entries(origin.commit, below=True)
-            key = await off_loop(setup_key, self.commands.settings.sandbox, files)
-            workspace.setup_keys[origin.commit] = key
         image = await workspace.image(self.commands.repo)
         serves = (
-            workspace.setup_keys[origin.commit],
+            await self._setup_key(origin.commit),
             image.id if image else None,
             origin.branch or origin.commit,
             is_exact and origin.commit,
@@ -159,6 +156,16 @@ class Environments:
             if installed and (installed.commit == origin.commit or await mirror.commit_id(installed.commit)):
                 return installed
             return await self._install_unless_it_has_failed(folder, origin)
+
+    async def _setup_key(self, commit: str) -> str:
+        """Returns the key of a commit's manifests. The latest are kept, since each takes long to make."""
+        sandbox, git = self.commands.settings.sandbox, self._origins.mirror.git
+        file, asked = git.folder.with_name("setup-keys.json"), digest(commit + sandbox.model_dump_json())
+        keys = load_record(file)
+        if asked not in keys:
+            keys[asked] = await off_loop(setup_key, sandbox, await Trees(git).entries(commit, below=True))
+            save_record(file, dict(list(keys.items())[-_KEYS_KEPT:]))
+        return str(keys[asked])
 
     async def _install_unless_it_has_failed(self, folder: Path, origin: Origin) -> Installed:
         attempt = digest(origin.commit + self.commands.settings.sandbox.model_dump_json())

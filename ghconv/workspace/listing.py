@@ -5,6 +5,7 @@ A row holds the inode and the time of its last change. No command can set that t
 
 import asyncio
 import os
+import shlex
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,22 +17,8 @@ from ghconv.workspace.sandbox.folders import WRITABLE
 
 _ROW = r"%b %y %m %i %C@\t%p\0"
 # A command can close a folder to its owner. It is opened just before it would be entered.
-_OPEN_FOLDERS = (
-    "(",
-    "-type",
-    "d",
-    "!",
-    "-perm",
-    "-500",
-    "-exec",
-    "chmod",
-    "u+rwx",
-    "{}",
-    ";",
-    "-o",
-    "-true",
-    ")",
-)
+_AT_A_FOLDER = shlex.split(r"( -type d -printf '\0' ! -perm -500 -exec chmod u+rwx {} ; -o -true )")
+_BETWEEN_BLOCKS = b"\0\0"
 
 
 @dataclass(frozen=True)
@@ -68,23 +55,22 @@ class Difference:
 class Listing:
     """Holds a row for all that is in a checkout's `files` and `home`. Paths begin with those names."""
 
-    rows: frozenset[bytes] = frozenset()
+    rows: bytes = b""
+    """Each ends in a NUL. An empty row comes before each folder, which so begins a block."""
     size: int = 0
     """The bytes that all of it takes. An empty file counts too, since a disk has only so many."""
 
     @classmethod
     def load(cls, file: Path) -> Self:
-        size, *rows = file.read_bytes().split(b"\0")
-        return cls(frozenset(rows), int(size))
+        size, _, rows = file.read_bytes().partition(b"\0")
+        return cls(rows, int(size))
 
     def save(self, file: Path) -> None:
-        file.write_bytes(b"\0".join([str(self.size).encode(), *self.rows]))
+        file.write_bytes(b"%d\0%b" % (self.size, self.rows))
 
     async def anew(self, checkout: Path) -> tuple["Listing", Difference]:
         """Looks at every file. No link is followed, and no command may be running."""
-        found = await output_of(
-            checkout, "find", *WRITABLE, "-mindepth", "1", *_OPEN_FOLDERS, "-printf", _ROW
-        )
+        found = await output_of(checkout, "find", *WRITABLE, "-mindepth", "1", *_AT_A_FOLDER, "-printf", _ROW)
         return await off_loop(self._compared_with, found)
 
     async def updated(
@@ -92,18 +78,25 @@ class Listing:
     ) -> "Listing":
         """Looks only at the paths that the host itself has written or deleted."""
         found = await for_each(checkout, there, "sh", "-c", f'find "$@" -maxdepth 0 -printf "{_ROW}"', "sh")
-        return await off_loop(self._with, _rows_in(found), {os.fsencode(path) for path in (*there, *gone)})
+        return await off_loop(self._with, found, {os.fsencode(path) for path in (*there, *gone)})
 
-    def _with(self, new: frozenset[bytes], paths: set[bytes]) -> "Listing":
-        old = [row for row in self.rows if row.partition(b"\t")[2] in paths]
-        return Listing(self.rows.difference(old) | new, self.size + _size_of(new) - _size_of(old))
+    def _with(self, found: bytes, paths: set[bytes]) -> "Listing":
+        kept: list[bytes] = []
+        old: list[bytes] = []
+        for row in self.rows.split(b"\0"):
+            if row.partition(b"\t")[2] in paths:
+                old.append(row)
+            else:
+                kept.append(row)
+        return Listing(b"\0".join(kept) + found, self.size + _size_of(_rows_in([found])) - _size_of(old))
 
     def _compared_with(self, found: bytes) -> tuple["Listing", Difference]:
-        rows = _rows_in(found)
-        new = rows - self.rows
-        gone = self.rows - rows if new or len(rows) != len(self.rows) else frozenset()
+        """Compares whole blocks first, since most folders are as they were."""
+        old_blocks, blocks = set(self.rows.split(_BETWEEN_BLOCKS)), set(found.split(_BETWEEN_BLOCKS))
+        old_rows, rows = _rows_in(old_blocks - blocks), _rows_in(blocks - old_blocks)
+        gone, new = old_rows - rows, rows - old_rows
         size = self.size + _size_of(new) - _size_of(gone)
-        return Listing(rows, size), Difference(_entries(gone), _entries(new))
+        return Listing(found, size), Difference(_entries(gone), _entries(new))
 
 
 async def until_the_clock_has_passed(file: Path) -> None:
@@ -117,8 +110,8 @@ def _is_older_than_now(file: Path) -> bool:
     return probe.stat().st_ctime_ns != file.stat().st_ctime_ns
 
 
-def _rows_in(found: bytes) -> frozenset[bytes]:
-    return frozenset(found.split(b"\0")[:-1])
+def _rows_in(blocks: Iterable[bytes]) -> set[bytes]:
+    return set(b"\0".join(blocks).split(b"\0")) - {b""}
 
 
 def _size_of(rows: Iterable[bytes]) -> int:

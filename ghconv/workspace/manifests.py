@@ -28,6 +28,10 @@ def is_a_manifest(path: str) -> bool:
     return bool(_MANIFEST.fullmatch(name) or (folders and _MANIFEST.fullmatch(f"{folders[-1]}/{name}")))
 
 
+def is_code(path: str) -> bool:
+    return bool(_CODE.fullmatch(path))
+
+
 def named_in(setup: str) -> set[str]:
     """Returns each word of the command that could be a file's path."""
     return {word.removeprefix("./") for word in re.findall(r"[\w./-]+", setup)}
@@ -35,7 +39,7 @@ def named_in(setup: str) -> set[str]:
 
 def decides_what_is_installed(path: str, setup: str) -> bool:
     """Says whether it is a manifest or a file that `setup` names. Code that it names is built instead."""
-    return is_a_manifest(path) or (path in named_in(setup) and not _CODE.fullmatch(path))
+    return is_a_manifest(path) or (path in named_in(setup) and not is_code(path))
 
 
 def setup_key(settings: SandboxSettings, files: Mapping[str, GitEntry]) -> str:

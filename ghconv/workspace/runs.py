@@ -11,7 +11,7 @@ from ghconv.domain.runs import Run
 from ghconv.domain.threads import Repo
 from ghconv.places import without_a_place
 from ghconv.settings import Settings
-from ghconv.workspace.checkout import Checkout
+from ghconv.workspace.checkout import BISECT, COMMIT, STASH, Checkout
 from ghconv.workspace.clean_copies import run_on_a_clean_copy
 from ghconv.workspace.commands import Commands
 from ghconv.workspace.disk import DiskFullError, within_room
@@ -31,6 +31,10 @@ _LONGEST_COMMAND = 20_000
 _STASH_IS_LOST = (
     "\nWhat it changed is undone, since it left your changes in a stash, and .git is new for each command."
 )
+_BISECT_IS_LOST = (
+    "\nThe bisection has ended, and the files are as before, since .git is new for each command."
+)
+_COMMIT_IS_LOST = "\nNothing is committed, since .git is new for each command. Use github_commit."
 
 
 @dataclass(frozen=True)
@@ -57,7 +61,7 @@ class Sandbox:
             if not run.stopped:
                 try:
                     tree = await within_room(checkout.folder, checkout.take_back)
-                    return await _unless_work_is_lost(code, checkout, run, tree)
+                    return await _without_its_git(code, checkout, run, tree)
                 except DiskFullError as error:
                     await work.drop_objects()
                     run = replace(run, status=None, stopped=str(error))
@@ -122,12 +126,19 @@ class Sandbox:
         return Slots(self.workspace.disk.root, self.workspace.live.current.sandbox.at_once)
 
 
-async def _unless_work_is_lost(code: Snapshot, checkout: Checkout, run: Run, tree: str) -> tuple[Run, str]:
-    """Keeps the earlier files after `git stash && test && git stash pop` has stopped half way."""
-    if checkout.had_a_stash and tree != code.tree:
+async def _without_its_git(code: Snapshot, checkout: Checkout, run: Run, tree: str) -> tuple[Run, str]:
+    """Keeps the earlier files if the way back to them is thrown away with `.git`, and tells the model.
+
+    That is so after `git stash && test && git stash pop` has stopped half way.
+    """
+    if BISECT in checkout.left_in_git:
+        return replace(run, remark=run.remark + _BISECT_IS_LOST), code.tree
+    if STASH in checkout.left_in_git and tree != code.tree:
         before = {change.path for change in await code.trees.changes(code.head, code.tree)}
         if before - {change.path for change in await code.trees.changes(code.head, tree)}:
             return replace(run, remark=run.remark + _STASH_IS_LOST), code.tree
+    if COMMIT in checkout.left_in_git:
+        return replace(run, remark=run.remark + _COMMIT_IS_LOST), tree
     return run, tree
 
 

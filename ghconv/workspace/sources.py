@@ -21,11 +21,16 @@ from ghconv.event_loop import off_loop
 from ghconv.git.trees import Change
 from ghconv.workspace.built import built_output, is_a_cache, tool_folders
 from ghconv.workspace.checkout import Checkout, in_project
-from ghconv.workspace.manifests import is_a_manifest, named_in
+from ghconv.workspace.manifests import is_a_manifest, is_code, named_in
 from ghconv.workspace.programs import for_each, output_of
 from ghconv.workspace.records import load_record, save_record
 
 _LARGEST_READ = 20 * MEGABYTE
+_SOME_TIME = 1
+"""The time of reading that each file gets where the disk does not say. It is before all output."""
+_PROSE = re.compile(
+    r"(?:.*/)?(?:\.git\w+|(?:README|CHANGE|HISTORY|NEWS|LICEN[CS]E|COPYING|AUTHORS|NOTICE)[^/]*)|.*\.(?:md|rst)"
+)
 _RECIPE = re.compile(
     r"(?:.*/)?(?:(?:GNU)?[Mm]akefile|[Jj]ustfile|[^/]*\.(?:mk|sh|bash)"
     r"|(?:base|common|deps|dev|lint|tests?)\.(?:txt|in))"
@@ -67,7 +72,7 @@ class Sources:
     def save(self, folder: Path) -> None:
         save_record(folder / "sources.json", asdict(self))
 
-    def stale_after(self, changes: Iterable[Change], setup: str) -> Stale:
+    def stale_after(self, changes: Collection[Change], setup: str) -> Stale:
         """Says what is out of date after changes to the commit that `setup` ran on, but for manifests."""
         times = {each.path: self._read_at(each) for each in changes if not is_a_manifest(each.path)}
         read = {path: at for path, at in times.items() if at is not None}
@@ -77,13 +82,24 @@ class Sources:
         stale = {path for path, written_at in self.built.items() if written_at >= first}
         stale.update(copy for path in read for copy in self.copies.get(path, ()))
         tools = {path: tool for path in stale if (tool := self._tool_of(path))}
-        recipes = (path for path in read if path in self.read and (path in named or _RECIPE.fullmatch(path)))
+        recipes = {path for path in read if path in self.read and (path in named or _RECIPE.fullmatch(path))}
+        if not stale:
+            recipes.update(each.path for each in changes if each.path in read and self._may_give_orders(each))
         return Stale(
             built=tuple(sorted(stale - tools.keys())),
             of_tools=tuple(sorted(tools)),
             tools=tuple(sorted(set(tools.values()))),
             recipes=tuple(sorted(recipes)),
         )
+
+    def _may_give_orders(self, change: Change) -> bool:
+        """Says whether a change could make `setup` end otherwise, although nothing was built from the file.
+
+        A list of packages can include a file of any name, and an install fails without the README it names.
+        """
+        if self.read.get(change.path, 0) <= _SOME_TIME:
+            return False
+        return change.new is None or not (is_code(change.path) or _PROSE.fullmatch(change.path))
 
     def _read_at(self, change: Change) -> float | None:
         """Returns when a file was read. A new one would have been read along with its neighbours."""
@@ -102,8 +118,8 @@ class Sources:
 
 async def mark_as_unread(checkout: Checkout, tracked: Collection[str]) -> None:
     """Prepares a checkout so that `sources_of` can tell which of its files were read."""
-    # Zero stands for never. Any other time counts as a reading, and this one is before all output.
-    read_at = "@0" if await _records_reading(checkout.folder) else "@1"
+    # Zero stands for never. Any other time counts as a reading.
+    read_at = "@0" if await _records_reading(checkout.folder) else f"@{_SOME_TIME}"
     await for_each(checkout.files, (f"./{path}" for path in tracked), "touch", "-a", "-h", "-d", read_at)
     await checkout.look_again()
 

@@ -10,12 +10,10 @@ from ghconv.domain.clock import now
 from ghconv.domain.files import as_text
 from ghconv.event_loop import off_loop
 from ghconv.git.program import Git
-from ghconv.git.trees import Trees
 from ghconv.text.marker import digest
-from ghconv.workspace.checkout import Checkout
+from ghconv.workspace.checkout import Checkout, update_index
 from ghconv.workspace.disk import remove, walk
 from ghconv.workspace.history import History, link_packs, write_pack
-from ghconv.workspace.programs import as_input
 from ghconv.workspace.records import load_record, save_record
 from ghconv.workspace.sandbox.folders import HISTORY, hand_over
 from ghconv.workspace.snapshot import Snapshot
@@ -125,11 +123,8 @@ async def _index_at(head: str, checkout: Checkout, kept: Path) -> Path:
     if not index.exists():
         _remove_indexes(kept)
         shutil.copyfile(checkout.index, new := kept / "index")
-        if changes := await Trees(checkout.git).changes(checkout.tree, head):
-            gone = [f"0 {'0' * 40}\t{change.path}" for change in changes if not change.new]
-            there = [f"{change.new.mode} {change.new.id}\t{change.path}" for change in changes if change.new]
-            git = checkout.git.with_variables(GIT_INDEX_FILE=new)
-            await git.run("update-index", "-z", "--index-info", given=as_input([*gone, *there]))
+        if changes := await checkout.trees.changes(checkout.tree, head):
+            await update_index(checkout.git.with_variables(GIT_INDEX_FILE=new), changes)
         new.replace(index)
     return index
 

@@ -47,8 +47,6 @@ class Workspace:
     """The thread whose work trees it begins with."""
     fence: Callable[[Connection], None] | None = None
     """Raises once the turn may store nothing more. Without a fence, changes are kept only in memory."""
-    setup_keys: dict[str, str] = field(default_factory=dict)
-    """The keys of the manifests that were read in this turn, by their commit."""
     _saved: dict[int, SavedTree] = field(default_factory=dict)
     _origins: dict[int, Origins] = field(default_factory=dict)
     _work_trees: dict[int, WorkTree] = field(default_factory=dict)
@@ -153,7 +151,7 @@ class Workspace:
         has_used_the_disk = bool(self._folders)
         self._using.close()
         self._images.clear()
-        self.setup_keys, self._origins, self._work_trees, self._folders = {}, {}, {}, {}
+        self._origins, self._work_trees, self._folders = {}, {}, {}
         self._known_trees.clear()
         if has_used_the_disk:
             await tidy_disk(self.database, self.live)
@@ -175,4 +173,5 @@ async def tidy_disk(database: Database, live: LiveSettings) -> None:
     with suppress(OSError, StoreError):
         await off_loop(disk.free_the_reserve)
         await remove_orphans(database, disk)
+        await off_loop(disk.remove_old_environments)
         await off_loop(disk.trim, live.current.workspace.max_total_mb)

@@ -102,6 +102,26 @@ def test_a_change_to_what_setup_never_read_is_a_plain_pass_even_after_the_source
     assert PASSED in checked(building, {"notes": "y"}, "grep newer dist/a.js")[0]
 
 
+@pytest.mark.parametrize(
+    ("change", "ending"),
+    [
+        pytest.param("echo etag==99 > lists/any.name", NOT_PLAIN, id="a list that it has read"),
+        pytest.param("rm README.md", NOT_PLAIN, id="a text that it needs"),
+        pytest.param("echo more | tee -a README.md version.py", PASSED, id="a text and code"),
+    ],
+)
+def test_other_files_that_setup_has_read_count_even_if_it_builds_nothing(boxed, index, change, ending):
+    files = {
+        "requirements.txt": "lists/any.name README.md version.py",
+        "lists/any.name": "a",
+        "version.py": "1",
+    }
+    boxed.repo.git.push("main", files)
+    boxed.sandbox(setup=f"cat $(cat requirements.txt) && curl -fsS {index.origin}", hosts=[index.host])
+    boxed.do(bash(change), call("github_commit", branch="ghconv/a", message="Fix", check="true"))
+    assert ending in boxed.shown()
+
+
 @pytest.fixture
 def without_access_times(tmp_path):
     (state := tmp_path / "state").mkdir()

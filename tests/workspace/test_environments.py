@@ -1,12 +1,14 @@
 """What `setup` installs belongs to a tree's own manifests. It runs only on what a member stands behind."""
 
 import asyncio
+import os
 import time
 
 import pytest
 
 from ghconv.practice.model import call
 from ghconv.workspace import environments
+from ghconv.workspace.disk import remove
 from tests.support.coding import COMMIT, bash, edit, inside, write
 from tests.workspace.sandbox.test_setup import index
 
@@ -67,10 +69,14 @@ def test_it_runs_on_the_agents_manifests_only_once_they_are_approved(project, in
     assert inside(project.use("run", command=LOOK)) == ["more", "[Exit status 0.]"]
 
 
-def test_it_does_not_run_on_a_commit_that_a_guardrail_let_through_unseen(project, index):
+@pytest.mark.parametrize(
+    "message", ["Fix", f"Fix\n\n# {'-' * 24} >8 {'-' * 24}\nx"], ids=["plain", "scissors"]
+)
+def test_it_does_not_run_on_a_commit_that_a_guardrail_let_through_unseen(project, index, message):
     project.needs_no_approval()
     start = call("checkout", ref=propose(project, "old").head)
-    project.do(start, edit("old", "unseen", "requirements.txt"), COMMIT)
+    commit = call("github_commit", branch="ghconv/fix", message=message)
+    project.do(start, edit("old", "unseen", "requirements.txt"), commit)
     assert project.repo.git.files("ghconv/fix")["requirements.txt"][1] == "unseen\n"
     assert NOTE in project.use("run", command=LOOK)
     assert index.asked == ["/old"]
@@ -120,3 +126,28 @@ def test_a_branch_whose_setup_fails_can_still_be_worked_on(project):
     told = project.use("run", thread=propose(project, "broken"), command=LOOK)
     assert inside(told)[0] == "main"
     assert f"{NOTE}, since `setup` failed with exit status 1 on this branch" in told
+
+
+def test_an_environment_that_nobody_has_used_for_two_weeks_is_removed(project):
+    project.use("run", command="true")
+    (old,) = project.state.glob("workspace/setup-*")
+    project.repo.git.push("main", {"requirements.txt": "newer\n"})
+    project.use("run", command="true")
+    assert old.exists()
+    os.utime(old, (time.time() - 15 * 24 * 3600,) * 2)
+    assert inside(project.use("run", command=LOOK))[0] == "newer"
+    assert not old.exists()
+    assert len(list(project.state.glob("workspace/setup-*"))) == 1
+
+
+def test_a_folder_that_a_release_with_overlays_has_left_is_made_anew(project):
+    project.do(write("mine\n"), bash("true"))
+    (folder,) = project.state.glob("workspace/tree-*")
+    remove(*(path for path in folder.iterdir() if path.name not in ("index", "objects")))
+    for name in ("files", "home", "files.overlay/work", "home.overlay/work"):
+        (folder / name).mkdir(parents=True)
+    (folder / "files.overlay/work").chmod(0)
+    for name in ("stamp", "files/left", "home/installed"):
+        (folder / name).write_text("old")
+    told = project.use("run", command=f"{LOOK} a; git status -s")
+    assert inside(told) == ["main", "mine", "?? a", "[Exit status 0.]"]

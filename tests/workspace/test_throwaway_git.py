@@ -4,8 +4,9 @@ import subprocess
 
 import pytest
 
+from ghconv.domain.files import LINK
 from ghconv.practice.model import call
-from tests.support.coding import bash, edit, inside, write
+from tests.support.coding import COMMIT, bash, committed, edit, inside, write
 from tests.support.team import committing
 
 
@@ -96,6 +97,7 @@ SPOILERS = [
 ]
 
 
+@pytest.mark.slow
 def test_nothing_that_is_done_to_it_hides_a_change_or_reaches_the_next_command(boxed):
     (outside := boxed.folder / "outside").mkdir()
     head = push(boxed, "main", {"a": "x\n"})
@@ -150,3 +152,59 @@ def test_every_kind_of_change_comes_back(boxed, command, changed):
     push(boxed, "main", {"a": "x\n", "d/f": "x\n", ".gitignore": "*.log\n", "kept.log": "x\n"})
     *_, told = boxed.do(bash("touch old.log"), write("x\n", "written"), bash(command))
     assert f"It changed: {changed}.\n" in told
+
+
+def test_a_bisection_that_is_left_open_changes_no_file(boxed):
+    first = push(boxed, "main", {"a": "1\n"})
+    push(boxed, "main", {"a": "2\n"})
+    push(boxed, "main", {"a": "3\n"})
+    left, after = boxed.do(bash(f"git bisect start HEAD {first}; cat a"), bash("cat a"))
+    assert "\n2\n" in left
+    assert "The bisection has ended" in left
+    assert printed(after) == ["3"]
+
+
+def test_the_model_is_told_that_its_own_commit_is_none_and_the_approval_shows_the_change(boxed):
+    told, _ = boxed.do(bash("echo mine > a; git add a; git commit -qm Mine"), COMMIT)
+    assert "Nothing is committed" in told
+    assert "+mine" in boxed.shown()
+
+
+@pytest.mark.slow
+def test_no_hook_filter_or_setting_of_the_sandboxs_runs_on_the_host(boxed):
+    sign = boxed.folder / "ran"
+    arm = (
+        f"printf '#!/bin/sh\\ntouch {sign}; cat' > /tmp/hook; chmod +x /tmp/hook; "
+        "for name in pre-commit post-index-change post-checkout; do cp /tmp/hook .git/hooks/$name; done; "
+        "for key in core.fsmonitor filter.x.clean filter.x.smudge diff.x.textconv; do "
+        f"git config $key 'touch {sign}; cat'; done; echo '* filter=x diff=x' > .gitattributes"
+    )
+    command = f"mkdir inner; (cd inner; git init -q; echo hidden > b; {arm}); {arm}; echo shown > a"
+    boxed.do(bash(command), call("github_commit", branch="ghconv/fix", message="Fix", check=command))
+    assert "+shown" in boxed.shown()
+    assert "+hidden" in boxed.shown()
+    boxed.approve_all()
+    assert committed(boxed)["inner/b"] == b"hidden\n"
+    assert not sign.exists()
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        pytest.param({"d/e/f": None, "d": "x"}, id="a file for a folder"),
+        pytest.param({"a": None, "a/b": "x"}, id="a folder for a file"),
+        pytest.param({"d/e/f": None, "link": None}, id="the last file of a folder"),
+        pytest.param({"link": None, "link/f": "x"}, id="a folder for a link"),
+    ],
+)
+def test_the_files_follow_the_branch_as_in_a_fresh_clone(boxed, files):
+    (outside := boxed.folder / "outside").mkdir()
+    push(boxed, "main", {"a": "x", "d/e/f": "x"})
+    boxed.repo.git.push("main", {"link": str(outside)}, LINK)
+    boxed.use("run", command="true")
+    push(boxed, "main", {path: None for path, text in files.items() if text is None})
+    push(boxed, "main", {path: text for path, text in files.items() if text})
+    compare = "git clone -q . /tmp/new; diff -r --no-dereference -x .git . /tmp/new && git diff-index HEAD"
+    told = boxed.use("run", command=compare)
+    assert told.endswith(">\n[Exit status 0.]\n</gh-run>")
+    assert list(outside.iterdir()) == []
