@@ -128,7 +128,7 @@ def test_a_setup_that_fills_the_disk_is_stopped(cramped):
 
 @pytest.mark.slow
 def test_files_that_fit_only_while_they_are_packed_are_not_checked_out(cramped):
-    cramped.repo.git.push("main", {f"zeros-{number}": bytes(10 * MEGABYTE) for number in range(4)})
+    cramped.repo.git.push("main", {f"same-{number}": b"x" * 10 * MEGABYTE for number in range(4)})
     assert NO_ROOM in cramped.use("run", command="true")
     assert_that_room_is_left(cramped)
 
