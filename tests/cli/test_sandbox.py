@@ -60,9 +60,11 @@ def test_a_setup_that_fails_writes_nothing_and_is_tried_again_once_its_cause_is_
 
 
 def test_a_test_command_that_fails_is_not_written(team, setup):
+    team.repo.git.push("main", {".gitmodules": ""})
     failed = setup("--test", "echo it broke; exit 3")
     assert failed.code == 1
     assert "it broke" in failed.err
+    assert "submodules are empty" in failed.err
     assert table(team) == {"enabled": True}
 
 

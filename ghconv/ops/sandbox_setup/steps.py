@@ -68,6 +68,8 @@ class SandboxSetup:
         with self.person.waits_for(f"Reading {self.repo}"):
             root = self.loop.run(proof.read_default_branch(self.settings, self.repo))
         proposal = self._work_out(find_projects(root))
+        if root.has(".gitmodules"):
+            self._note("Its submodules are empty in the sandbox, so tests that need them cannot pass there.")
         tests = self._agree_on(proposal)
         if self.wishes.is_a_dry_run:
             self._changes += command_change("test", tests[0] if tests else "", self._own(self.settings))

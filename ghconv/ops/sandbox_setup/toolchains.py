@@ -6,7 +6,7 @@ A toolchain's folder can hold settings with a password, such as `pip.conf`, `etc
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from ghconv.domain.errors import GhconvError
@@ -14,6 +14,7 @@ from ghconv.ops.sandbox_setup.machine import Machine
 from ghconv.ops.sandbox_setup.project import Folder
 from ghconv.ops.sandbox_setup.versions import allows, numbers
 
+_NO_PIP = "no pip"
 _ABOUT_PYTHON = (
     "import importlib.util, sys; "
     "print('%d.%d.%d' % sys.version_info[:3], bool(importlib.util.find_spec('ensurepip')), "
@@ -71,8 +72,12 @@ def choose(need: Need, found: Iterable[Toolchain]) -> Toolchain:
     names = dict.fromkeys(
         f"{each.version} ({each.flavour})" if each.flavour else each.version for each in seen
     )
-    has = f"has only {', '.join(names)}" if seen else "has none"
-    raise MissingToolchainError(f"needs {wanted}, and this machine {has}. {_KINDS[need.name].remedy}")
+    has, kind = f"has only {', '.join(names)}" if seen else "has none", _KINDS[need.name]
+    remedy = kind.remedy
+    # The distribution's package is likely to be the very version that will not do.
+    if not seen or any(allows(need.versions, each.version) and each.flavour == _NO_PIP for each in seen):
+        remedy += f" On Debian or Ubuntu: apt install {kind.packages}"
+    raise MissingToolchainError(f"needs {wanted}, and this machine {has}. {remedy}")
 
 
 @dataclass(frozen=True)
@@ -88,7 +93,7 @@ class Toolchains:
         return choose(need, self.installed(need.name))
 
     def find(self, need: Need) -> Toolchain | None:
-        """Looks for a tool that `setup` can otherwise install for itself."""
+        """Looks for a toolchain that a project can do without."""
         try:
             return None if self.has_image else choose(need, self.installed(need.name))
         except MissingToolchainError:
@@ -106,7 +111,7 @@ def _python(machine: Machine, program: Path) -> Toolchain | None:
         case [version, has_pip, executable]:
             real = Path(executable).resolve()
             mounts = _python_parts(machine, real, version)
-            return Toolchain("Python", version, real, mounts, "" if has_pip == "True" else "no pip")
+            return Toolchain("Python", version, real, mounts, "" if has_pip == "True" else _NO_PIP)
     return None
 
 
@@ -221,23 +226,22 @@ class _Kind:
     programs: tuple[str, ...]
     inspect: Callable[[Machine, Path], Toolchain | None]
     remedy: str = ""
+    packages: str = ""
+    """Debian's."""
 
 
-_NODE_PACKAGE = _Kind((), _node_package, "On Debian or Ubuntu: apt install npm")
+_PYTHONS = ("python3", "python3.[0-9][0-9]", "python3.[0-9]")
 _KINDS = {
-    "Python": _Kind(
-        ("python3", "python3.[0-9][0-9]", "python3.[0-9]"),
-        _python,
-        "Install it with pyenv or uv, or on Debian or Ubuntu: apt install python3-venv",
-    ),
-    "Node.js": _Kind(("node",), _node, "Install it with nvm, or on Debian or Ubuntu: apt install nodejs npm"),
-    "Rust": _Kind(("rustc",), _rust, "Install it with rustup, or on Debian or Ubuntu: apt install cargo"),
-    "Go": _Kind(("go",), _go, "Unpack it in /usr/local/go, or on Debian or Ubuntu: apt install golang"),
-    "Java": _Kind(
-        ("javac",), _java, "Install a JDK with sdkman, or on Debian or Ubuntu: apt install default-jdk"
-    ),
-    "Maven": _Kind(("mvn",), _maven, "Install it with sdkman, or on Debian or Ubuntu: apt install maven"),
+    "Python": _Kind(_PYTHONS, _python, "Install it with pyenv or uv.", "python3-venv"),
+    "Node.js": _Kind(("node",), _node, "Install it with nvm.", "nodejs npm"),
+    "Rust": _Kind(("rustc",), _rust, "Install it with rustup.", "cargo"),
+    "Go": _Kind(("go",), _go, "Unpack it in /usr/local/go.", "golang"),
+    "Java": _Kind(("javac",), _java, "Install a JDK with sdkman.", "default-jdk"),
+    "Maven": _Kind(("mvn",), _maven, "Install it with sdkman.", "maven"),
+    "npm": _Kind(("npm",), _node_package, "Install it with nvm.", "npm"),
+    # `setup` installs these for itself if they are missing.
+    "pnpm": _Kind(("pnpm",), _node_package),
+    "yarn": _Kind(("yarn",), _node_package),
     "uv": _Kind(("uv",), _uv),
     "poetry": _Kind(("poetry",), _poetry),
-    **{name: replace(_NODE_PACKAGE, programs=(name,)) for name in ("npm", "pnpm", "yarn")},
 }

@@ -73,7 +73,10 @@ def test_a_program_in_the_working_directory_is_never_run(machine, monkeypatch):
 @pytest.mark.parametrize(
     ("files", "said"),
     [
-        ({"pyproject.toml": 'project.requires-python = ">=3.14"'}, "Python >=3.14, .* has only 3.12.3"),
+        (
+            {"pyproject.toml": 'project.requires-python = ">=3.14"'},
+            "Python >=3.14, .* has only 3.12.3. Install it with pyenv or uv.$",
+        ),
         ({"go.mod": "go 1.30"}, "Go >=1.30, .* has only 1.22.2"),
         ({"Cargo.toml": "", "rust-toolchain": "nightly"}, "Rust nightly, .* rustup"),
     ],
@@ -82,6 +85,12 @@ def test_a_version_that_is_missing_is_named_with_those_that_are_there(machine, f
     machine.install_all()
     with pytest.raises(MissingToolchainError, match=said):
         machine.proposal(files)
+
+
+def test_node_is_tried_even_if_it_is_older_than_the_manifest_advises(machine):
+    machine.node()
+    files = {"package.json": '{"engines": {"node": ">=99"}}'}
+    assert "another version than Node.js 22.1.0" in machine.notes(files)
 
 
 def test_ubuntus_python_without_its_venv_package_is_explained(machine):

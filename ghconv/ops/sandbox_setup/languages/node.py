@@ -8,6 +8,7 @@ from ghconv.ops.sandbox_setup.mirrors import Address, address, addresses, npm_se
 from ghconv.ops.sandbox_setup.project import Folder
 from ghconv.ops.sandbox_setup.recipe import Language, Recipe
 from ghconv.ops.sandbox_setup.toolchains import Need, Toolchain, Toolchains
+from ghconv.ops.sandbox_setup.versions import allows
 
 _NPM_LOCKS = ("package-lock.json", "npm-shrinkwrap.json")
 _PNPM_FOR_LOCK = {"5": "7", "6": "8"}
@@ -72,9 +73,13 @@ def _recipe(folder: Folder, toolchains: Toolchains) -> Recipe:
     manager = _manager(folder)
     recipe = Recipe(manager.name)
     versions = folder.json("package.json")["engines"]["node"].text
-    node = toolchains.require(
-        Need("Node.js", versions, folder.pinned("node(?:js)?", ".nvmrc", ".node-version"))
+    pinned = folder.pinned("node(?:js)?", ".nvmrc", ".node-version")
+    # To npm that range is only advice, so without such a version the tests decide whether another will do.
+    node = toolchains.find(Need("Node.js", versions, pinned)) or toolchains.require(
+        Need("Node.js", "", pinned)
     )
+    if not node.is_in_an_image and not allows(versions, node.version):
+        recipe.notes.append(f"package.json asks for another version than {node}, and this machine has none.")
     recipe.use(node)
     npm = node.program.with_name("npm")
     if not node.is_in_an_image and not (npm.exists() and _comes_along(node)):
