@@ -14,6 +14,8 @@ from ghconv.cli.options import Config, Json, RepoArg
 if TYPE_CHECKING:
     from ghconv.ops.sandbox_setup.outcome import Outcome
 
+_LAST_LINES = 10
+
 app = Typer(rich_markup_mode=None, no_args_is_help=True, help="Make a repository's tests run in the sandbox.")
 
 
@@ -81,6 +83,8 @@ def set_up(config: Path | None, repo: str, **wishes: Any) -> "Outcome":
 def show(found: "Outcome") -> None:
     if found.has_failed:
         output.notice(f"\n{found.output}\n")
+    elif found.output:  # Its end shows how many tests there were, which may be none.
+        output.notice("\n" + "\n".join(found.output.splitlines()[-_LAST_LINES:]) + "\n")
     output.print_code(output.safe(found.toml), "toml")
     if found.written:
         output.notice(f"Wrote this to {found.file}.")

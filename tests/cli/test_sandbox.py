@@ -33,6 +33,7 @@ def give_a_table(team, **values):
 def test_it_writes_what_it_has_proved_and_a_second_run_changes_nothing(team, setup):
     first = setup("--setup", INSTALL, "--test", TEST)
     assert first.code == 0, first.err
+    assert "\n42\n" in first.err
     assert table(team) == {"enabled": True, "setup": INSTALL, "test": TEST}
     assert tomllib.loads(first.out)["repo"]["acme/widgets"]["sandbox"] == table(team)
     written = settings_text(team)
@@ -66,6 +67,11 @@ def test_a_test_command_that_fails_is_not_written(team, setup):
     assert "it broke" in failed.err
     assert "submodules are empty" in failed.err
     assert table(team) == {"enabled": True}
+
+
+def test_a_project_can_test_its_colours_and_the_output_has_none(setup):
+    found = setup("--test", "test -z \"$NO_COLOR\" && printf '\\033[32mgreen\\033[0m'", "--json").json
+    assert found["output"] == "green"
 
 
 def test_a_persons_values_are_kept_and_their_variables_are_not_shown(team):

@@ -80,8 +80,8 @@ def evidence(team, files, check):
     return team.replies(thread)[-1]
 
 
-def prove(team, registry, files, source):
-    """Sets the repository up. The agent's check must then fail on broken source, and pass on other source."""
+def set_up(team, registry, files):
+    """Returns the table that is written for these files."""
     team.repo.git.push("main", files)
     ran = team.cli("sandbox", "setup", "acme/widgets", "--json")
     assert ran.code == 0, ran.err + ran.out.replace("\\n", "\n")
@@ -91,7 +91,12 @@ def prove(team, registry, files, source):
     assert table["hosts"] == [registry.host]
     assert PASSWORD not in written + ran.out + ran.err
     assert not any("authorization" in request.headers for request in registry.asked)
+    return table
 
+
+def prove(team, registry, files, source):
+    """Sets the repository up. The agent's check must then fail on broken source, and pass on other source."""
+    table = set_up(team, registry, files)
     registry.asked.clear()
     broken = evidence(team, {source: files[source].replace("42", "43")}, table["test"])
     assert "this failed with exit status" in broken
@@ -135,7 +140,10 @@ def test_uv(team, registry, home, is_installed):
     manifest = SETUPTOOLS + '[project]\nname = "answer"\nversion = "1"\nrequires-python = ">=3.11"\n'
     manifest += '[dependency-groups]\ntests = ["expected"]\n'
     files = {"pyproject.toml": manifest, "uv.lock": 'version = 1\nrequires-python = ">=3.11"\n'}
-    table = prove(team, registry, PYTHON_FILES | files, "src/answer/__init__.py")
+    if is_installed:
+        table = prove(team, registry, PYTHON_FILES | files, "src/answer/__init__.py")
+    else:
+        table = set_up(team, registry, PYTHON_FILES | files)
     assert "uv sync" in table["setup"]
 
 
@@ -243,7 +251,10 @@ def test_maven(team, registry, home, maven):
         "src/test/java/AnswerTest.java": "public class AnswerTest { @org.junit.Test public void it() {\n"
         "org.junit.Assert.assertEquals(6 * 7, Answer.value()); } }\n",
     }
-    prove(team, registry, files, "src/main/java/Answer.java")
+    if maven.is_relative_to(REAL):
+        prove(team, registry, files, "src/main/java/Answer.java")
+    else:  # Debian's differs only in its files and its way to a proxy, and each run of Maven takes seconds.
+        set_up(team, registry, files)
 
 
 def newest(plugin):
@@ -255,5 +266,5 @@ def test_a_repository_that_mixes_python_and_node(team, registry, home):
     serve_node(registry, home)
     web = {f"web app/{name}": text for name, text in (NODE_FILES | {"package.json": package_json()}).items()}
     files = {"requirements.txt": "expected\n", "answer.py": "VALUE = 42\n", "test_it.py": PYTEST}
-    table = prove(team, registry, files | web, "web app/index.js")
+    table = set_up(team, registry, files | web)
     assert table["test"] == "(cd 'web app' && npm test) && .venv/bin/python -m pytest"

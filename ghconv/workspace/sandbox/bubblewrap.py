@@ -32,7 +32,6 @@ _VARIABLES = {
     "PATH": _SYSTEM_PATH,
     "LANG": "C.UTF-8",
     "CI": "true",
-    "NO_COLOR": "1",
     # Python would take a file that is edited twice in one second, and keeps its length, for unchanged.
     "PYTHONDONTWRITEBYTECODE": "1",
 }
