@@ -13,7 +13,7 @@ from typing import Any
 from ghconv.agent.calls import FINAL_ANSWER, USE_TOOL
 from ghconv.agent.tool import Tool
 
-_INTRODUCTION = "Call one of these, or with `describe` only read how:"
+_INTRODUCTION = "Call one of these tools, or with `describe` get its description:"
 _SCHEMA = {
     "properties": {
         "name": {"type": "string"},
@@ -44,7 +44,7 @@ class Declaration:
 _FINAL_ANSWER = Declaration(
     FINAL_ANSWER,
     "Answer in the same response as your last edits and writes, as its last call. It is used only if they "
-    "all go through and checks pass. Code adds how they ended, so leave that out.",
+    "all go through, checks pass, and no other call prints anything. Code adds how they ended, so omit that.",
     {"properties": {"text": {"type": "string"}}, "required": ["text"], "type": "object"},
 )
 

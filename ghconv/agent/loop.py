@@ -310,6 +310,12 @@ def _meant(call: ToolCallPart) -> MeantCall:
     return meant_call(call.tool_name, call.args)
 
 
+async def _answer_in(call: MeantCall) -> str:
+    """Returns what a reader would see of the text in a call of `final_answer`."""
+    text = (call.arguments or {}).get("text")
+    return (await ResponseText.of(ModelResponse([TextPart(text)]))).text if isinstance(text, str) else ""
+
+
 async def _run_tool_calls(
     calls: Sequence[ToolCallPart], gate: Gate, step: int, *, usual: int, free: int, until: datetime
 ) -> ModelRequest:
@@ -324,8 +330,7 @@ async def _run_tool_calls(
         meant = _meant(call)
         tool = gate.tools.get(meant.tool)
         if meant.tool == FINAL_ANSWER and has_final_answer(gate.tools.values()):
-            text = (meant.arguments or {}).get("text")
-            result = gate.steps.take_answer(text, is_last=index == len(calls) - 1)
+            result = gate.steps.take_answer(await _answer_in(meant), is_last=index == len(calls) - 1)
         elif tool is None:
             result = gate.refuse_unknown(meant.tool)
         elif meant.wants_description:

@@ -6,10 +6,8 @@ turn only if they have all gone as asked, since the model would otherwise claim 
 
 from dataclasses import dataclass, field
 
-from ghconv.agent.answers import split_reasoning
 from ghconv.domain.effects import Effect
 from ghconv.domain.errors import DeniedError
-from ghconv.text.safe_markdown import is_blank
 
 _AFTER_A_FAILURE = (
     "you asked for this before you knew that {tool} did not go through. Ask again only if it is still right"
@@ -32,9 +30,9 @@ class Steps:
         if self.first_failed is None:
             self.first_failed = tool
 
-    def take_answer(self, text: object, *, is_last: bool) -> str:
+    def take_answer(self, text: str, *, is_last: bool) -> str:
         """Takes a call of `final_answer`, and returns its result."""
-        if not isinstance(text, str) or is_blank(split_reasoning(text)[1]):
+        if not text:
             problem = "it needs `text`"
         elif not is_last:
             problem = "it must be the last call"

@@ -1,10 +1,9 @@
 """Describes pull requests, their diffs, and the comments of a review."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal
 
-from ghconv.domain.issues import Issue
 from ghconv.domain.listings import Listing
 from ghconv.domain.people import Person
 
@@ -27,8 +26,6 @@ class PullRequest:
     created_at: datetime
     has_conflicts: bool = False
     """Whether the forge has found that it conflicts with its base. It may not have looked yet."""
-    as_issue: Issue | None = field(default=None, compare=False, repr=False)
-    """The same thread as an issue, if the answer told all of that. It spares a request."""
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from ghconv.domain.messages import Message
 from ghconv.domain.people import Role
-from ghconv.domain.pulls import PullRequest
 
 
 @dataclass(frozen=True)
@@ -25,8 +24,6 @@ class LiveThread:
     comments: tuple[Message, ...]
     may_have_moved: bool = False
     """Whether it looks transferred, or converted to a discussion."""
-    pull: PullRequest | None = None
-    """The thread as a pull request, if it is one and the credential may read that."""
 
     @property
     def texts(self) -> tuple[Message, ...]:

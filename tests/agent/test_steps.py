@@ -94,6 +94,7 @@ def test_a_failed_step_stops_the_writes_after_it(sandboxed, calls, asked):
     [
         pytest.param([call("run", command="echo x > a.txt"), checked("test -f a.txt")], True, id="silent"),
         pytest.param([call("run", command="echo x | tee a.txt"), COMMIT], False, id="output"),
+        pytest.param([WRITE, call("run", command="sed -i s/no/yes/ a.txt"), COMMIT], False, id="no change"),
         pytest.param([WRITE, checked("true", tests=["a.txt"])], False, id="tests that show nothing"),
         pytest.param(
             [WRITE, call("write_file", path="t", content="test -f a.txt"), checked("sh t", tests=["t"])],

@@ -27,7 +27,7 @@ def test_it_is_fetched_again_only_after_a_push(coder):
         coder.use("grep", pattern="Read")
     assert fetches(coder) == 1
     coder.repo.git.push("main", {"late.py": "pushed_since = 1\n"})
-    assert "late.py:1" in coder.use("grep", pattern="pushed_since")
+    assert "late.py\n1:" in coder.use("grep", pattern="pushed_since")
 
 
 def test_an_app_fetches_with_its_installations_token(coder):
@@ -71,7 +71,7 @@ def test_a_damaged_mirror_is_fetched_anew(coder, damage):
     (mirror,) = coder.state.glob("workspace/mirror-*/git")
     damage(mirror)
     coder.repo.git.push("main", {"late.py": "total = 2\n"})
-    assert "late.py:1" in coder.do(call("grep", pattern="total"), call("grep", pattern="total"))[1]
+    assert "late.py\n1:" in coder.do(call("grep", pattern="total"), call("grep", pattern="total"))[1]
 
 
 @pytest.mark.parametrize("tenth", [0, 3, 9])
@@ -98,7 +98,7 @@ def test_a_large_repository_comes_without_its_history_and_takes_commits(coder):
     coder.repo.size_kb = 3_000_000
     coder.repo.git.push("main", {"shop.py": "sum\n"})
     found, log, *_ = coder.do(call("grep", pattern="sum"), call("git_log"), write("1\n"), COMMIT)
-    assert "shop.py:1" in found
+    assert "shop.py\n1:" in found
     assert "history was not fetched" in log
     assert "Begin" not in log
     coder.repo.git.push("main", {"later": "x"})

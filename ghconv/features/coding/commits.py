@@ -52,8 +52,8 @@ async def github_commit(
     repo: RepoName = None,
 ) -> Write | Classified:
     """Commit your changes, by default to your last branch or this pull request's. `amend` replaces the last
-    commit that waits. `check` is a test command, which is run for you, and also on the parent with only
-    `tests`, your test files.
+    commit that waits. `check` is a test command, which spares you a `run`. It also runs on the parent, with
+    only `tests`, your test files.
     """
     workspace_of(turn).look_again(await turn.repos.writable(repo))
     here = await OpenTree.of(turn, repo)
@@ -104,6 +104,8 @@ async def github_commit(
 def _as_write(series: Series, remark: str, why: str | None, *, wants_a_check: bool, has_news: bool) -> Write:
     """A check that has not passed stops the response's later writes, whose words may say that it has."""
     check = series.commits[-1].check
+    if check and not check.is_as_hoped:
+        remark += "\nWhile this commit waits, `amend` can replace it."
     return Write(
         series,
         remark,

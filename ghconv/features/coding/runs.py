@@ -60,7 +60,9 @@ async def run(here: OpenTree, command: str) -> Classified:
         remark += f"\n[{here.work.remark}.]"
     told = await run_tag(ran, turn.room // 2, here.work.origin.outside, remark)
     is_silent = not (ran.output.strip() or ran.remark or ran.doubts or here.work.remark)
-    return Classified(told, has_failed=kept != after or not ran.passed, is_as_asked=is_silent)
+    # A `sed` that has matched nothing is silent too.
+    is_an_edit = is_silent and kept != before
+    return Classified(told, has_failed=kept != after or not ran.passed, is_as_asked=is_an_edit)
 
 
 async def sandbox_for(turn: Turn, repo: Repo) -> Sandbox:

@@ -1,7 +1,7 @@
 """Tells the model at the start of a turn what code knows of its work tree and its sandbox.
 
-That spares it the calls to find out. All of it comes from the settings, the store and the reading of the
-thread, so a plain question still fetches nothing and starts no `setup`.
+That spares it the calls to find out. All of it comes from the settings, the store and one reading of a pull
+request, so a plain question still fetches no code and starts no `setup`.
 """
 
 import re
@@ -13,6 +13,7 @@ from ghconv.agent.gate import permitted
 from ghconv.agent.tags import cut, tag
 from ghconv.agent.turn import Turn
 from ghconv.domain.effects import EffectState
+from ghconv.domain.errors import GitHubError
 from ghconv.domain.names import shown_name
 from ghconv.domain.people import Role
 from ghconv.domain.pulls import PullRequest
@@ -32,12 +33,12 @@ _MOST_PROGRAMS = 15
 _LONGEST_TEST = 500
 
 
-async def situation_of(turn: Turn, pull: PullRequest | None) -> str:
-    """Returns the tag that says how things stand. `pull` is the thread's pull request, if it is one."""
+async def situation_of(turn: Turn) -> str:
+    """Returns the tag that says how things stand."""
     settings, facts = turn.settings, []
     offered = coding_tools_for(settings, can_run=await has_sandbox(settings), in_a_pull=False)
     usable = {tool.name for tool in permitted(offered, turn.principal.rights or Role.UNKNOWN, settings)}
-    if pull:
+    if pull := await _pull_of(turn):
         facts.append(about_the_pull(pull))
     if turn.thread and "edit_file" in usable:
         workspace = workspace_of(turn)
@@ -50,6 +51,13 @@ async def situation_of(turn: Turn, pull: PullRequest | None) -> str:
     elif "run" in usable:
         facts += about_the_sandbox(settings.sandbox, await off_loop(mounted_programs, settings.sandbox))
     return tag("event", " ".join(facts)) if facts else ""
+
+
+async def _pull_of(turn: Turn) -> PullRequest | None:
+    if turn.thread and turn.thread.is_pull:
+        with suppress(GitHubError):  # A token without access to pull requests can still answer in one.
+            return await turn.github.pull(turn.thread.ref)
+    return None
 
 
 def about_the_pull(pull: PullRequest) -> str:

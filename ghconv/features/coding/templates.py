@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from ghconv.agent.guidance import Guidance
@@ -22,14 +22,17 @@ TEMPLATES = [
     for folder in (".forgejo/", ".gitea/", ".github/", "", "docs/")
     for ending in (".md", ".txt", "")
 ]
-_HEADING_OR_BOX = re.compile(r"^[ \t]*(?:#{1,6} |\*\*|[-*+] \[[ xX]\] )(.+)", re.MULTILINE)
+_HEADING_OR_BOX = re.compile(r"#{1,6} .+|\*\*[^*]+\*\*:?|[-*+] \[[ xX]\] .+")
+_LIKE_A_PART = re.compile(r"^[ \t]*((?:#{1,6} |\*\*|[-*+] \[[ xX]\] ).+)", re.MULTILINE)
+_TICK = re.compile(r"\[[xX]\]")
 _TEMPLATE_TAG = re.compile(r'<gh-template repo_id="(\d+)"')
-_HOW_TO_FILL_IT_IN = "Tick a box only for what you have done, and leave out the template's comments."
+_HOW_TO_FILL_IT_IN = "Keep each heading and box, tick only what you have done, and leave out its comments."
 _AHEAD = f"If you open a pull request for this, it must follow this template. {_HOW_TO_FILL_IT_IN}"
 _WRITE_IT_AGAIN = (
     "Nothing was done yet, since this repository has a template for pull requests. Call this tool again with "
     f"a body that follows it. {_HOW_TO_FILL_IT_IN}"
 )
+_ADD_THESE = "Nothing was done yet, since the body lacks these parts of the template. Call this tool again."
 
 
 @dataclass(frozen=True)
@@ -70,17 +73,28 @@ def _may_become_a_pull(turn: Turn, work: WorkTree) -> bool:
 
 
 async def ask_to_follow(turn: Turn, repo: Repo, body: str) -> Classified | None:
-    """Returns the template if the body does not follow it. That is done once, since parts may be optional."""
-    if repo.id in turn.state(_Templates).insisted_on or not (template := await _template_of(turn, repo)):
+    """Turns back a body that does not follow the template. That is done once, since parts may be optional."""
+    state = turn.state(_Templates)
+    if repo.id in state.insisted_on or not (template := await _template_of(turn, repo)):
         return None
-    wanted = [words_of(each) for each in _HEADING_OR_BOX.findall(HTML_COMMENT.sub("", template.text))]
-    given = [words_of(each) for each in _HEADING_OR_BOX.findall(body)]
-    has_every_part = all(any(part <= line for line in given) for part in wanted)
+    wanted, given = _parts_of(template.text), [words_of(each) for each in _LIKE_A_PART.findall(body)]
+    missing = [part for part in wanted if not any(words_of(_TICK.sub("", part)) <= line for line in given)]
     # A template with no heading and no box is followed by whoever has read it.
-    if has_every_part and (wanted or repo.id in turn.state(_Templates).shown):
+    if not missing and (wanted or repo.id in state.shown):
         return None
-    turn.state(_Templates).insisted_on.add(repo.id)
-    return Classified(_shown(_WRITE_IT_AGAIN, repo, template, turn.room))
+    if repo.id in state.shown:
+        told = _shown(_ADD_THESE, repo, replace(template, text="\n".join(missing)), turn.room)
+    else:
+        told = _shown(_WRITE_IT_AGAIN, repo, template, turn.room)
+    state.insisted_on.add(repo.id)
+    state.shown.add(repo.id)
+    return Classified(told, has_failed=True)
+
+
+def _parts_of(template: str) -> list[str]:
+    """Returns the lines that are headings or boxes. One that only begins in bold is a remark."""
+    lines = map(str.strip, HTML_COMMENT.sub("", template).splitlines())
+    return [line for line in lines if _HEADING_OR_BOX.fullmatch(line)]
 
 
 async def _template_of(turn: Turn, repo: Repo) -> File | None:

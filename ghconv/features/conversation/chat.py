@@ -99,7 +99,7 @@ class Chat:
         handover = await find_handover(briefer, services.reviser, None)
         background = await gather_background(services, self._turn, briefing, handover)
         self._attachments = background.attachments
-        preface = [*background.texts.values(), await situation_of(self._turn, live.pull)]
+        preface = [*background.texts.values(), await situation_of(self._turn)]
         return prompt.render(briefing, preface=filter(None, preface))
 
     async def _notes(self, text: str) -> list[Attachment]:

@@ -27,9 +27,8 @@ and go on with what depends on it.
 
 `repo` and `number` default to this thread's, and `ref` to your work tree, which lasts between requests. \
 Use few responses, each with all the calls that you can foresee. They run in order, and a failure stops \
-later writes, so one response can edit, commit with a check, open a pull request and answer. Read only the \
-lines that you need. Old results may be cleared. [redacted] and [Cut: …] stand for text that you are not \
-shown."""
+later writes, so one response can edit, commit, open a pull request and answer. Read only the lines that \
+you need. Old results may be cleared. [redacted] and [Cut: …] stand for text that you are not shown."""
 
 _IN_A_THREAD = f"""\
 You are @{{name}}, a colleague in a GitHub thread.

@@ -122,7 +122,7 @@ class ThreadTurn:
         """Has the agent answer. Each text in `preface` is told once in the session, by its key."""
         texts = {**self.background.texts, **(preface or {})}
         untold = [text for key, text in texts.items() if key not in self.memory.heard]
-        if situation := await situation_of(self.turn, self.live.pull):
+        if situation := await situation_of(self.turn):
             untold.append(situation)
         heard, store = self.briefing.heard | texts.keys(), History(self.services.database)
         # It is read anew, since until `claim.begin` an earlier attempt could still add to it.

@@ -44,11 +44,7 @@ from ghconv.text.redaction import redact
 
 async def read_thread(github: GitHub, thread: Thread, lane: int | None = None) -> LiveThread:
     """Reads a whole thread from GitHub, which also has what came before ghconv and what ghconv missed."""
-    pull = None
-    if thread.is_pull:
-        with suppress(GitHubError):  # A token without access to pull requests can still read it as an issue.
-            pull = await github.pull(thread.ref)
-    issue = pull.as_issue if pull and pull.as_issue else await github.issue(thread.ref)
+    issue = await github.issue(thread.ref)
     opening = _opening(issue, thread)
     comments = list(await github.comments(thread.ref))
     if thread.is_pull:
@@ -60,7 +56,7 @@ async def read_thread(github: GitHub, thread: Thread, lane: int | None = None) -
             if lane is not None or error.retryable:
                 raise
     said = tuple([said_in(opening.thread, comment) async for comment in yielding(comments)])
-    return LiveThread(opening, said, issue.suggests_a_move(thread), pull)
+    return LiveThread(opening, said, issue.suggests_a_move(thread))
 
 
 def _opening(issue: Issue, thread: Thread) -> Message:

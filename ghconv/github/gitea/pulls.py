@@ -38,7 +38,6 @@ class GiteaPulls(GiteaEndpoints):
         """Reads it as an issue too, which alone tells if it was migrated. Then its code can be anyone's."""
         pull = (await self.pull_row(ref)).pull()
         issue = await self._client.get(IssueJson, repo_path(ref.repo, "issues", ref.number))
-        pull = replace(pull, as_issue=issue.value())
         return replace(pull, author=GHOST, from_fork=True) if issue.original_author else pull
 
     async def pull_row(self, ref: ThreadRef) -> PullJson:

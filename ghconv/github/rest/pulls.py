@@ -61,7 +61,6 @@ class PullJson(IssueJson, kw_only=True):
             created_at=issue.created_at,
             # Gitea gives no state, and calls no draft mergeable.
             has_conflicts=self.mergeable_state == "dirty" or (self.mergeable is False and not self.draft),
-            as_issue=issue,
         )
 
 

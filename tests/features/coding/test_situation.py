@@ -1,4 +1,4 @@
-"""A turn begins with what code knows of its branch and its sandbox, which costs no request and no fetch."""
+"""A turn begins with what code knows of its branch and its sandbox, for which no code is fetched."""
 
 import pytest
 
@@ -43,12 +43,9 @@ def test_a_pull_requests_branches_and_conflicts_are_told(team, fields, conflicts
     assert ("conflicts" in situation) is conflicts
 
 
-def test_that_takes_no_request_of_its_own_and_fetches_nothing(team):
-    pull = a_pull(team)
-    told(team, pull)
-    paths = [each.request.path for each in team.github.log]
-    assert sum(path.endswith((f"/issues/{pull.number}", f"/pulls/{pull.number}")) for path in paths) == 2
-    assert not any(".git/" in path for path in paths)
+def test_that_fetches_no_code(team):
+    told(team, a_pull(team))
+    assert not any(".git/" in each.request.path for each in team.github.log)
 
 
 def test_the_name_of_a_forks_branch_is_not_told(team):

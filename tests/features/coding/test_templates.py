@@ -80,3 +80,10 @@ def test_who_cannot_open_a_pull_request_is_not_shown_it(coder):
     with_template(coder)
     coder.configure(guardrails={"github_create_pull_request": "deny"})
     assert "<gh-template" not in coder.use("grep", pattern="x")
+
+
+def test_a_remark_in_bold_is_no_part_and_only_the_parts_that_lack_are_shown_again(coder):
+    with_template(coder, "**Why**:\n\n- [x] It is tested\n\n**Note:** A bot reads this too.\n")
+    _, turned_back = coder.do(call("list_files"), opening("- [ ] It is tested"))
+    assert turned_back.endswith(">\n**Why**:\n</gh-template>")
+    assert coder.do(opening("**Why**: it broke.\n- [ ] It is tested"))[0].startswith("Done")

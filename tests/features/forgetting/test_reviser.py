@@ -452,7 +452,7 @@ def test_an_approval_that_repeats_removed_text_is_void_though_no_webhook_tells(t
 
 def test_a_request_that_failed_and_was_edited_is_retried_as_it_stands(team):
     pull = team.github.open(team.repo, "bob", "A", pull=True)
-    team.github.interfere("GET .*/pulls/2$", Response(403, {"message": "No"}), times=2)
+    team.github.interfere("GET .*/pulls/2$", Response(403, {"message": "No"}))
     take_back(team, team.ask("alice", "@helper /review", pull), "edit")
     team.hear()
     team.cli("sessions", "retry")

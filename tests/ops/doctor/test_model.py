@@ -34,7 +34,7 @@ def check(model, run, tmp_path):
         pytest.param("gateway", True, 4096, None, "only about", id="Ollama behind a gateway"),
         pytest.param("llama.cpp", False, 2048, None, "only about 2048 tokens", id="llama.cpp"),
         pytest.param("vllm", False, 8192, None, "only about 8192 tokens", id="vLLM"),
-        pytest.param("llama.cpp", False, 2048, 2048, "a window of 2048 tokens", id="too small for the tools"),
+        pytest.param("llama.cpp", False, 1536, 1536, "a window of 1536 tokens", id="too small for the tools"),
     ],
 )
 def test_a_window_that_is_too_small_fails(model, check, server, drops, window, set_to, said):
