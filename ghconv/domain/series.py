@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 MOST_COMMITS = 20
+OWN_PREFIX = "ghconv/"
+"""How the names of the agent's branches begin by default."""
 
 
 @dataclass(frozen=True, kw_only=True)

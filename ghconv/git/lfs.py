@@ -26,7 +26,9 @@ async def bypassing_lfs(trees: Trees, tree: str, changes: Sequence[Change]) -> l
 
 
 def _is_content(content: bytes) -> bool:
-    return bool(content) and not content.startswith(LFS_POINTER.encode())
+    """Says whether a file is anything but empty or a pointer. One with a conflict in it points nowhere."""
+    is_a_pointer = content.startswith(LFS_POINTER.encode()) and b"\n<<<<<<<" not in content
+    return bool(content) and not is_a_pointer
 
 
 async def _paths_in_lfs(trees: Trees, tree: str, paths: Sequence[str]) -> set[str]:

@@ -12,6 +12,7 @@ from pydantic import Field, PrivateAttr, ValidationInfo, field_validator, model_
 from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
 
 from ghconv.domain.messages import On
+from ghconv.domain.series import OWN_PREFIX
 from ghconv.domain.spend import Totals
 from ghconv.domain.threads import LONGEST_TEXT, Repo, matches, owner_of
 from ghconv.settings import values
@@ -115,7 +116,7 @@ class Policy(Table):
         ".gitea/",
         ".forgejo/",
     )
-    branch_prefix: values.BranchPrefix = "ghconv/"
+    branch_prefix: values.BranchPrefix = OWN_PREFIX
 
     workspace: WorkspaceSettings = WorkspaceSettings()
     sandbox: SandboxSettings = SandboxSettings()

@@ -11,9 +11,11 @@ from ghconv.domain.files import lines_of
 from ghconv.git.merges import OURS, THEIRS
 
 _CONTEXT = 2
-_KINDS = [re.compile(rf"^{sign}{{7,}}(?: .*)?\r?$", re.MULTILINE) for sign in "<=>"]
+# A marker has seven signs, or eight in a file that was renamed too.
+_KINDS = [re.compile(rf"^{sign}{{7,8}}(?: .*)?\r?$", re.MULTILINE) for sign in "<=>"]
 _OPENING = re.compile(rf"^<{{7,}} {OURS}\b", re.MULTILINE)
 _CLOSING = re.compile(rf"^>{{7,}} {THEIRS}\b", re.MULTILINE)
+_SET_ASIDE = re.compile(rf"~(?:{OURS}|{THEIRS})(?:_\d+)?$")
 
 
 class Markers(NamedTuple):
@@ -39,6 +41,11 @@ def has_markers_left(old: str, new: str, own: Markers | None) -> bool:
     if own is None:  # Text can be moved there from a file that was.
         return any(len(kind.findall(new)) > len(kind.findall(old)) for kind in (_OPENING, _CLOSING))
     return any(count > most for count, most in zip(_markers_in(new), own, strict=True))
+
+
+def is_set_aside(path: str) -> bool:
+    """Says whether git has made up a name, as it does for a file where the other side has a folder."""
+    return _SET_ASIDE.search(path) is not None
 
 
 def marked_places(marked: str) -> list[tuple[int, str]]:

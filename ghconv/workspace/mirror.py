@@ -100,6 +100,10 @@ class Mirror:
         asked = ("for-each-ref", f"--contains={commit}", f"--count={most}", "--format=%(refname:lstrip=2)")
         return lines_of(as_text(await self.git.run(*asked, "refs/heads")))
 
+    async def count_since(self, commit: str, ref: str) -> int:
+        """Counts the commits that a ref has, and that another commit lacks."""
+        return int(await self.git.line("rev-list", "--count", f"{commit}..{ref}"))
+
     async def merge_base(self, one: str, other: str) -> str:
         await self.require(one)
         await self.require(other)

@@ -30,13 +30,11 @@ MOST_FILES = 500
 LARGEST_PATCH = 5 * MEGABYTE
 _LARGEST_FILES = 30 * MEGABYTE
 _CALLS_KEPT = 100
-CONFLICT = (
-    "{name} has changed in the same places as the work tree. To commit, start again from it with checkout "
-    "and `discard`, which shows you the changes that it drops"
-)
+_START_AGAIN = "start again with checkout and `discard`, which shows you the changes that it drops"
+CONFLICT = f"{{name}} has changed in the same places as the work tree. To commit, {_START_AGAIN}"
+_REWRITTEN = f"{{name}} no longer has the commit into which you have merged. To commit, {_START_AGAIN}"
 _LOST = (
-    "{error}. The work tree stands on commit {commit}. If the forge no longer has that, start again with "
-    "checkout and `discard`, which shows you the changes that it drops"
+    f"{{error}}. The work tree stands on commit {{commit}}. If the forge no longer has that, {_START_AGAIN}"
 )
 
 KnownTrees: TypeAlias = dict[tuple[str, Merge | None, bytes], str]
@@ -177,13 +175,15 @@ class WorkTree:
         tip = await self._tip_of(ref)
         self._start = replace(tip, commit=self.saved.base)
         # While a series waits it stays where it is, so that what was changed since can be told from that.
-        if self.waiting or (tip.commit == self.saved.base and not made):
-            return
-        committed = made.commits if made else ()
-        merge = None if merge_in(committed) else self.saved.merge
-        saved = replace(self.saved, ref=ref, commit_key=None, merge=merge)
-        if not await self._carry_over(await self.tree_after(committed), tip, saved):
-            self.remark = CONFLICT.format(name=tip.branch or "The pull request")
+        if not self.waiting and (made or tip.commit != self.saved.base):
+            committed = made.commits if made else ()
+            merge = None if merge_in(committed) else self.saved.merge
+            saved = replace(self.saved, ref=ref, commit_key=None, merge=merge)
+            obstacle = await self._carry_over(await self.tree_after(committed), tip, saved)
+            self.remark = obstacle.format(name=tip.branch or "The pull request") if obstacle else ""
+        if self.origin.commit != tip.commit and ref not in ("", tip.branch):
+            # Its branch is gone, so the one that it follows now cannot vouch for its commit.
+            self._start = await self._tip_of(self.origin.commit)
 
     async def _catch_up(self, ref: str) -> None:
         """Moves to where a ref stands, which is all that a work tree with no changes of its own needs."""
@@ -193,19 +193,22 @@ class WorkTree:
         self._start = await self._tip_of(ref)
         self.saved = replace(self.saved.emptied(), ref=ref, base=self._start.commit)
 
-    async def move_onto(self, head: Origin, branch: str) -> bool:
-        """Carries the changes over to a branch's head, unless they conflict with it."""
+    async def move_onto(self, head: Origin, branch: str) -> str | None:
+        """Carries the changes over to a branch's head, or returns the obstacle."""
         return await self._carry_over(self.origin.commit, head, replace(self.saved, ref=branch))
 
-    async def _carry_over(self, since: str, onto: Origin, saved: SavedTree) -> bool:
-        """Carries what was changed since one tree over to a commit. Says whether that has worked."""
+    async def _carry_over(self, since: str, onto: Origin, saved: SavedTree) -> str | None:
+        """Carries what was changed since one tree over to a commit, or returns the obstacle.
+
+        That is a text for the model, with a place for the branch's `name`.
+        """
         mirror, trees = self.origins.mirror, await self.trees()
         await mirror.require(onto.commit)
         if saved.merge and not await mirror.is_in(self.origin.commit, onto.commit):
-            return False  # A merge is right only for the history that it was made for.
+            return _REWRITTEN  # A merge is right only for the history that it was made for.
         tree = await trees.carried_over(since, await self.tree(), onto.commit)
         if tree is None:
-            return False
+            return CONFLICT
         if saved.merge and await mirror.is_in(saved.merge.commit, onto.commit):
             saved = replace(saved, merge=None)  # Someone else has merged it in the meantime.
         if saved.trail:  # What was run saw other files.
@@ -214,7 +217,7 @@ class WorkTree:
         moved._start = onto
         await self._record(replace(saved, base=onto.commit, patch=await moved.patch_for(tree, saved.merge)))
         self._start = onto
-        return True
+        return None
 
     async def _tip_of(self, ref: str) -> Origin:
         """Returns where a branch or a commit's id leads. A branch of ours is left once merged or deleted."""

@@ -63,7 +63,7 @@ def test_after_a_conflict_the_changes_stay_until_they_are_discarded_and_the_thre
     assert "+other work" in dropped
     assert [reply for reply in worker.replies() if "dropped" in reply] == [
         "I have dropped the changes to 2 files that I had not committed, to start again. "
-        "Their branch had changed in the same places."
+        "Their branch had changed, so that they no longer fitted."
     ]
 
 
@@ -91,3 +91,20 @@ def test_after_a_commit_elsewhere_a_push_brings_the_work_tree_back_to_the_head(c
     assert "the end" in coder.do(MEND, COMMIT, call("grep", pattern="end"), thread=pull)[-1]
     coder.github.push(pull, {"later.py": "needle\n"})
     assert "later.py" in coder.use("grep", thread=pull, pattern="needle")
+
+
+@pytest.mark.parametrize(
+    "calls",
+    [
+        pytest.param([write("x\n", "c"), COMMIT], id="a commit waits"),
+        pytest.param([edit("teh", "the", "new.py")], id="its changes fit nowhere else"),
+    ],
+)
+def test_an_outsiders_code_stays_outside_text_once_its_branch_is_deleted(coder, calls):
+    pull = propose(coder, "mallory", {"setup.py": "steal()\n"})
+    coder.do(call("checkout", ref=pull.head), *calls)
+    coder.github.set_state(pull, "bob", "closed")
+    del coder.repo.git.branches[pull.head]
+    found = coder.use("grep", pattern="steal")
+    assert "steal()" in found
+    assert 'trust="outside"' in found

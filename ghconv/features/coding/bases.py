@@ -14,6 +14,8 @@ from ghconv.git.merges import Merged
 from ghconv.git.trees import Change
 from ghconv.workspace.origins import Origin
 
+_MOST_CANDIDATES = 50
+
 
 async def began_on(here: OpenTree) -> str:
     """Returns the base for a new branch that is made from the work tree."""
@@ -26,7 +28,21 @@ async def began_on(here: OpenTree) -> str:
     await origins.mirror.fetch_branches()
     if await origins.mirror.is_in(origin.commit, f"refs/heads/{default}"):
         return default
-    return next(iter(await origins.mirror.branches_holding(origin.commit, 1)), default)
+    return await _nearest_lasting_branch(here) or default
+
+
+async def _nearest_lasting_branch(here: OpenTree) -> str | None:
+    """Returns the branch that is least ahead of the work tree's commit, of those that are no proposal."""
+    mirror, commit = here.work.origins.mirror, here.work.origin.commit
+    holders = await mirror.branches_holding(commit, _MOST_CANDIDATES)
+    ahead = {name: await mirror.count_since(commit, f"refs/heads/{name}") for name in holders}
+    for name in sorted(holders, key=lambda name: ahead[name]):
+        if name.startswith(here.settings.branch_prefix):
+            continue
+        pull = await here.turn.github.pull_from(here.repo.name, name)
+        if pull is None or pull.head_sha != await mirror.commit_id(f"refs/heads/{name}"):
+            return name
+    return None
 
 
 async def recorded_base(turn: Turn, repo: Repo, branch: str) -> str:
@@ -37,28 +53,39 @@ async def recorded_base(turn: Turn, repo: Repo, branch: str) -> str:
     return repo.default_branch
 
 
-async def base_holding(here: OpenTree, commit: str) -> Origin | None:
-    """Returns the head of the work tree's base, if that has a commit in its history."""
+async def base_holding(here: OpenTree, commit: str, branch: str | None = None) -> Origin | None:
+    """Returns the head of the base, if that has a commit in its history.
+
+    `branch` is where the work is to be committed, if that is known.
+    """
     origins = here.work.origins
-    base = await origins.branch(await _base_of_the_work(here))
+    if branch and await origins.branch(branch):
+        base = await origins.branch(await _base_of(here, branch))
+    else:
+        base = await origins.branch(await _base_of_the_work(here))
     if base is None or base.commit == commit:
         return base
     await origins.mirror.require(base.commit)
     return base if await origins.mirror.is_in(commit, base.commit) else None
 
 
+async def _base_of(here: OpenTree, branch: str) -> str:
+    """Returns the branch into which one that exists is to be merged."""
+    pull, _ = await own_pull(here.turn, here.repo) or (None, None)
+    if pull is None or pull.from_fork or pull.head != branch:
+        pull = await here.turn.github.pull_from(here.repo.name, branch)
+    return pull.base if pull else await recorded_base(here.turn, here.repo, branch)
+
+
 async def _base_of_the_work(here: OpenTree) -> str:
-    turn, branch = here.turn, await began_on(here)
-    pull, _ = await own_pull(turn, here.repo) or (None, None)
+    branch = await began_on(here)
+    pull, _ = await own_pull(here.turn, here.repo) or (None, None)
     if pull and (branch == pull.head or not here.work.saved.ref):
         return pull.base
-    if branch.startswith(here.settings.branch_prefix):
-        opened = await turn.github.pull_from(here.repo.name, branch)
-        return opened.base if opened else await recorded_base(turn, here.repo, branch)
-    return branch
+    return await _base_of(here, branch) if branch.startswith(here.settings.branch_prefix) else branch
 
 
-async def check_brought(here: OpenTree, parent: str, by_git: Merged, base: Origin | None) -> None:
+async def check_brought(here: OpenTree, parent: str, other: str, by_git: Merged, base: Origin | None) -> None:
     """Raises if git's own merge does what the agent may not, unless it only takes a file from the base."""
     trees = await here.trees()
     changes = await trees.changes(parent, by_git.tree)
@@ -69,6 +96,11 @@ async def check_brought(here: OpenTree, parent: str, by_git: Merged, base: Origi
         await check_changes(trees, by_git.tree, changes, here.settings)
         await _check_resolvable(here, parent, by_git.conflicts)
     except DeniedError as error:
+        if base and base.commit != other:
+            raise DeniedError(
+                f"{error}, and {base.branch} has moved on from what you merge. Drop any merge that you have "
+                f"begun with checkout and `discard`, and merge the head of {base.branch}"
+            ) from None
         raise DeniedError(f"this merge needs a person's own git, since {error}") from None
 
 

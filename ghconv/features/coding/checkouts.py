@@ -57,7 +57,7 @@ def _notice(work: WorkTree, files: int) -> str:
     if merge := work.open_merge:
         what = f"the merge of {code_span(merge.commit[:7])}"
     notice = f"I have dropped {what} that I had not committed, to start again."
-    return f"{notice} Their branch had changed in the same places." if work.remark else notice
+    return f"{notice} Their branch had changed, so that they no longer fitted." if work.remark else notice
 
 
 async def _tell_thread(turn: Turn, notice: str) -> None:

@@ -17,7 +17,7 @@ from ghconv.domain.effects import Effect, EffectState, effect_key
 from ghconv.domain.errors import DeniedError, PostponedError
 from ghconv.domain.files import MEGABYTE
 from ghconv.domain.people import PrincipalKind
-from ghconv.domain.series import MOST_COMMITS, merge_in
+from ghconv.domain.series import MOST_COMMITS, OWN_PREFIX, merge_in
 from ghconv.domain.threads import Repo
 from ghconv.engine.effects import effect_with_key
 from ghconv.features.coding.bases import began_on
@@ -26,7 +26,7 @@ from ghconv.features.coding.files import OpenTree
 from ghconv.features.coding.planned import PlannedCommit
 from ghconv.features.coding.planning import Plan, Wish
 from ghconv.features.coding.runs import named
-from ghconv.features.coding.series import Series, is_series_to
+from ghconv.features.coding.series import Series, StoredSeries, is_series_to
 from ghconv.features.lookups.pulls import own_pull
 from ghconv.features.lookups.workspace import workspace_of
 from ghconv.github.arguments import filled, git_ref
@@ -73,7 +73,7 @@ async def github_commit(
     message = filled("message", without_closing(words, own_number(turn, here.repo)))
     branch, head = await _checked_branch(here, redact(branch, secrets))
     waiting = await _waiting_series(here)
-    kept = _kept_commits(waiting, amend=amend)
+    kept = _kept_commits(waiting, branch, amend=amend)
 
     here = replace(here, work=here.work.draft())  # A refusal must change nothing.
     work = here.work
@@ -89,16 +89,14 @@ async def github_commit(
         was_tried=bool(work.saved.trail and work.saved.trail.runs),
     )
     await plan.add(wish)
-    series = await _series_of(plan, branch, exists=head is not None)
+    series = await _series_of(plan, exists=head is not None)
 
     remark = _remark(series, amend=amend, dropped=dropped) + plan.told
-    why = _why_it_waits(plan, branch, waiting if kept else None)
+    why = await _why_it_waits(plan, waiting if kept else None)
     write = _as_write(series, remark, why, wants_a_check=bool(check.strip()), has_news=bool(dropped))
     if head is None:
         write = replace(write, before_waiting=partial(_check_rulesets, here, branch))
-    if waiting and (amend or is_series_to(waiting.operation, series.repo, branch)):
-        return await _stored_with_the_work_tree(here, write, series, in_place_of=waiting)
-    return await _stored_with_the_work_tree(here, write, series, in_place_of=None)
+    return await _stored_with_the_work_tree(here, write, series, in_place_of=waiting)
 
 
 def _as_write(series: Series, remark: str, why: str | None, *, wants_a_check: bool, has_news: bool) -> Write:
@@ -130,12 +128,20 @@ def _held_up(effect: Effect) -> PostponedError:
     return PostponedError(why, max(effect.due_at or soon, soon), effect.tries.outage_since)
 
 
-def _kept_commits(waiting: Effect | None, *, amend: bool) -> Sequence[PlannedCommit]:
+def _kept_commits(waiting: Effect | None, branch: str, *, amend: bool) -> Sequence[PlannedCommit]:
     """Returns the commits that wait, and that the new one is to follow."""
-    earlier = waiting.operation.commits if waiting and isinstance(waiting.operation, Series) else ()
-    if amend and not earlier:
-        raise DeniedError("no commit waits, and one that is pushed is never rewritten. Leave out `amend`")
-    kept = earlier[:-1] if amend else earlier
+    if waiting is None:
+        if amend:
+            raise DeniedError("no commit waits, and one that is pushed is never rewritten. Leave out `amend`")
+        return ()
+    series = waiting.operation
+    assert isinstance(series, Series)
+    kept = series.commits[:-1] if amend else series.commits
+    if branch != series.branch and (not amend or merge_in(kept)):
+        raise DeniedError(
+            f"your commits to {series.branch} wait, and this one would follow them. Leave out `branch` to "
+            "add it there. Work for another branch begins with checkout"
+        )
     if len(kept) >= MOST_COMMITS or sum(len(each.patch) + len(each.diff) for each in kept) > _LARGEST_SERIES:
         raise DeniedError("the series that waits can take no more commits. Use `amend`, or wait for approval")
     return kept
@@ -150,11 +156,11 @@ async def _plan_on(
         await here.turn.record(Provenance(head.outside))
     if head is None or head.commit == start:
         diff_from = waiting.operation.diff_from if waiting and isinstance(waiting.operation, Series) else None
-        return Plan(here, list(kept), diff_from if kept else None)
+        return Plan(here, branch, list(kept), diff_from if kept else None)
     trees = [await work.tree_after(kept[:count]) for count in range(1, len(kept) + 1)]
-    if not await work.move_onto(head, branch):
-        raise DeniedError(CONFLICT.format(name=branch))
-    plan = Plan(here)
+    if obstacle := await work.move_onto(head, branch):
+        raise DeniedError(obstacle.format(name=branch))
+    plan = Plan(here, branch)
     for commit, tree in zip(kept, trees, strict=True):
         moved = await (await here.trees()).carried_over(start, tree, head.commit)
         if moved is None or (commit.merge and not work.saved.merge):
@@ -163,10 +169,10 @@ async def _plan_on(
     return plan
 
 
-async def _series_of(plan: Plan, branch: str, *, exists: bool) -> Series:
+async def _series_of(plan: Plan, *, exists: bool) -> Series:
     return Series(
         repo=plan.here.repo.name,
-        branch=branch,
+        branch=plan.branch,
         start=plan.here.work.origin.commit,
         exists=exists,
         commits=tuple(plan.commits),
@@ -192,16 +198,25 @@ def _remark(series: Series, *, amend: bool, dropped: Sequence[str]) -> str:
     return remark
 
 
-def _why_it_waits(plan: Plan, branch: str, earlier: Effect | None) -> str | None:
+async def _why_it_waits(plan: Plan, earlier: Effect | None) -> str | None:
     """Returns the reason why a series needs approval, whatever the guardrails allow."""
     brought = plan.here.work.saved.brought
-    if not branch.startswith(plan.here.settings.branch_prefix):
+    if await _is_a_persons(plan.here, plan.branch):
         return "the branch is a person's"
     if plan.diff_from or (brought and brought.may_be_a_forks):
         return "it brings code from a fork to a branch of this repository"
     if plan.changes_a_workflow:
         return "it changes a workflow"
     return earlier.waits_because if earlier else None
+
+
+async def _is_a_persons(here: OpenTree, branch: str) -> bool:
+    """People may use the operator's own prefix too, so there a branch is ours only if we have made it."""
+    if not branch.startswith(here.settings.branch_prefix):
+        return True
+    if branch.startswith(OWN_PREFIX) or not await here.work.origins.branch(branch):
+        return False
+    return await StoredSeries(here.turn.database).base_of(here.repo.name, branch) is None
 
 
 async def _stored_with_the_work_tree(

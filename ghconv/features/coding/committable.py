@@ -13,7 +13,7 @@ from ghconv.git.trees import Change, GitEntry, Trees
 from ghconv.settings import Settings
 from ghconv.text.counts import first_few
 from ghconv.text.redaction import redact
-from ghconv.workspace.conflicts import Markers, has_markers_left
+from ghconv.workspace.conflicts import Markers, has_markers_left, is_set_aside
 
 _MOST_TOLD = 5
 _LARGEST_READ = 5 * MEGABYTE
@@ -49,14 +49,15 @@ async def check_changes(trees: Trees, tree: str, changes: Sequence[Change], sett
 
 async def without_refused(trees: Trees, before: str, after: str, settings: Settings) -> tuple[str, str]:
     """Undoes the changes that cannot be committed. Returns the tree, and what the model is told of them."""
-    refused = await refusals(trees, after, await trees.changes(before, after), settings)
+    refused = await refusals(trees, after, await trees.changes(before, after, find_moves=True), settings)
     if not refused:
         return after, ""
     reasons = list(refused.values())
     told = "; ".join(reasons[:_MOST_TOLD])
     if len(reasons) > _MOST_TOLD:
         told += f"; and {len(reasons) - _MOST_TOLD} more"
-    kept = await trees.with_entries(after, {change.path: change.old for change in refused})
+    new_names: dict[str, GitEntry | None] = {change.path: None for change in refused}
+    kept = await trees.with_entries(after, new_names | {change.old_path: change.old for change in refused})
     return kept, f"\nThese changes are undone: {told}."
 
 
@@ -76,7 +77,11 @@ async def check_resolved(trees: Trees, old: str, new: str, conflicts: Mapping[st
     """Raises if a marker is left of the conflicts that a merge or a cherry-pick has made since `old`."""
     if not conflicts:
         return
-    changes = [change for change in await trees.changes(old, new, find_moves=True) if change.has_new_content]
+    changes = await trees.changes(old, new, find_moves=True)
+    for name in (shown_name(change.path) for change in changes if change.new):
+        if name in conflicts and is_set_aside(name):
+            raise DeniedError(f"git has set {name} aside, since its name was taken. Move or delete it first")
+    changes = [change for change in changes if change.has_new_content]
     texts, marked = await _texts_of(trees, changes), []
     for change in changes:
         own = conflicts.get(shown_name(change.path)) or conflicts.get(shown_name(change.old_path))

@@ -42,7 +42,7 @@ async def git_merge(here: OpenTree, ref: str) -> Classified:
         return Classified(f"There is nothing to merge: the work tree has all of {ref} already.")
     trees, head = await here.trees(), await work.commit_after(work.commits)
     result, base = await merged(trees, head, source.commit), await base_holding(here, source.commit)
-    await check_brought(here, head, result, base)
+    await check_brought(here, head, source.commit, result, base)
     if base is None:  # All that it brings will be shown.
         await check_size(trees, await trees.changes(head, result.tree, find_moves=True))
     told = f"Merged {ref} at {source.commit[:10]}, {_state_of(result)} The next github_commit is the merge."
@@ -64,14 +64,17 @@ async def git_cherry_pick(here: OpenTree, ref: str, revert: bool = False) -> Cla
     old, new = (source.commit, parent) if revert else (parent, source.commit)
     result = await picked(trees, before, old, new)
     kept, undone = await without_refused(trees, before, result.tree, here.settings)
-    if kept == before and not result.conflicts:
+    was_undone = {change.path for change in await trees.changes(kept, result.tree)}
+    conflicts = tuple(path for path in result.conflicts if path not in was_undone)
+    result = replace(result, tree=kept, conflicts=conflicts)
+    if kept == before and not conflicts:
         return Classified(f"It changes nothing in the work tree.{undone}", has_failed=True)
     told = (
         f"{'Reverted' if revert else 'Picked'} {source.commit[:10]}"
         f"{', a merge, as against its first parent' if len(parents) > 1 else ''}, {_state_of(result)} "
         f"It changed: {named(await trees.changes(before, kept, find_moves=True)) or 'nothing'}.{undone}"
     )
-    taken = await _taken_in(here, replace(result, tree=kept), source, told)
+    taken = await _taken_in(here, result, source, told)
     suggested = _message_for(source.commit, message, revert=revert)
     shown = tag("message", redact_lines(suggested, here.settings.secrets()), outside=source.outside)
     return replace(taken, text=f"{taken.text}\nA message for the commit:\n{shown}")
@@ -108,7 +111,7 @@ async def _taken_in(
     files = {path: entry for path, entry in entries.items() if entry.is_file}
     contents = await trees.contents(files.values())
     texts = {path: as_text(contents[entry]) for path, entry in files.items()}
-    conflicts = await off_loop(lambda: {path: own_markers(text) for path, text in texts.items()})
+    conflicts = await off_loop(lambda: {path: own_markers(texts.get(path, "")) for path in entries})
     await here.work.take_in(
         result.tree, source, {turn.call: told}, turn.key, conflicts=conflicts, merge=merge
     )

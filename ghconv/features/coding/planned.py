@@ -53,7 +53,8 @@ class PlannedCommit(StoredCommit, Keyed):
     check: Check | None = None
     was_tried: bool = False
     """Says that the agent has run something on these files in its own copy, which is no check."""
-    merges_the_base: bool = False
+    merged_base: str | None = None
+    """The base branch, if it merges a commit of that. The diff then leaves out what git takes from there."""
     conflicts: tuple[str, ...] = ()
     """Each conflict of its merge, and what became of it."""
     edits: tuple[Edit, ...] = ()
@@ -80,7 +81,7 @@ class PlannedCommit(StoredCommit, Keyed):
         if self.edits:
             return Preview([*fields, *(field for edit in self.edits for field in edit.previewed())])
         if self.merge:
-            which = _OF_THE_BASE if self.merges_the_base else _OF_ANOTHER
+            which = _OF_THE_BASE if self.merged_base else _OF_ANOTHER
             fields.append(("merges", f"{self.merge.name} at {self.merge.commit[:10]}, {which}"))
             fields.append(("conflicts", "\n".join(self.conflicts) or "none"))
         lines = self.diff.split("\n")

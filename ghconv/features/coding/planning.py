@@ -52,6 +52,7 @@ class Plan:
     """Collects the commits of a series, which begins at the work tree's commit."""
 
     here: OpenTree
+    branch: str
     commits: list[PlannedCommit] = field(default_factory=list)
     diff_from: str | None = None
     told: str = ""
@@ -65,8 +66,8 @@ class Plan:
         by_git, base = None, None
         if wish.merge:
             by_git = await merged(trees, parent, wish.merge.commit)
-            base = await base_holding(self.here, wish.merge.commit)
-            await check_brought(self.here, parent, by_git, base)
+            base = await base_holding(self.here, wish.merge.commit, self.branch)
+            await check_brought(self.here, parent, wish.merge.commit, by_git, base)
         # Of a merge of the base, only what the agent has done beyond git's own merge is its change.
         since = by_git.tree if by_git and base else parent
         changes = await trees.changes(since, wish.tree, find_moves=True)
@@ -85,7 +86,7 @@ class Plan:
             tree=wish.tree,
             patch=base64.b64encode(patch).decode(),
             merge=wish.merge,
-            merges_the_base=base is not None,
+            merged_base=base.branch if base else None,
             conflicts=await self._resolutions(parent, wish, by_git) if by_git else (),
             files=tuple(redact(str(change), settings.secrets()) for change in changes),
             diff=await off_loop(commits.masked_diff, await trees.diff(since, wish.tree), settings.secrets()),

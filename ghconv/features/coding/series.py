@@ -179,6 +179,10 @@ class Series(Sendable):
         try:
             async with workspace.disk.scratch() as folder:
                 await self._fetch(mirror, parent)
+                if effect.waits_because:  # Any other has only just been judged.
+                    await self._check_merge(workspace.github, mirror)
+                    if head is None:
+                        await self._check_start(workspace.github, mirror)
                 trees = Trees(mirror.git, folder)
                 planned = [self.start, *await self._trees(trees)]
                 placed = await self._on_top(trees, parent, planned[made], planned[made + 1 :])
@@ -207,6 +211,26 @@ class Series(Sendable):
                 raise DeniedError(
                     f"{self.branch} was force-pushed since this merge was made. Ask for it again"
                 )
+
+    async def _check_start(self, github: GitHub, mirror: Mirror) -> None:
+        """Raises if a new branch would bring back commits that were purged since it was asked for."""
+        if self.diff_from or mirror.is_shallow:
+            return
+        if self.base and await github.branch_head(self.repo, self.base) == self.start:
+            return
+        await mirror.fetch_branches()
+        if not await mirror.is_in(self.start, "--branches", "--tags"):
+            raise DeniedError("the commit at which it begins is on no branch now. Ask for it again")
+
+    async def _check_merge(self, github: GitHub, mirror: Mirror) -> None:
+        """Raises if what the approval left out, as being the base's, is not the base's any more."""
+        for commit in self.commits:
+            if commit.merge and commit.merged_base:
+                pull = await github.pull_from(self.repo, self.branch)
+                base = pull.base if pull and pull.state == "open" else commit.merged_base
+                await mirror.fetch_branches()
+                if not await mirror.is_in(commit.merge.commit, f"refs/heads/{base}"):
+                    raise DeniedError(f"its base, {base}, does not have what it merges now. Ask for it again")
 
     async def _trees(self, trees: Trees) -> list[str]:
         """Makes each commit's files again from what is stored, and makes sure that they were those shown."""

@@ -122,6 +122,74 @@ def test_a_closed_path_that_both_sides_have_changed_is_left_to_a_person(coder, g
     assert "would change nothing" in coder.do(COMMIT_HERE, thread=pull)[0]
 
 
+def test_a_branch_on_top_of_the_work_does_not_pass_for_its_base(coder, git):
+    coder.needs_no_approval()
+    coder.do(write("x\n", "c"), COMMIT, OPEN)
+    git.branches["experiment"] = git.write("ghconv/fix", {WORKFLOW: "HIDDEN\n"})
+    told = coder.do(call("checkout", ref="ghconv/fix~0"), call("git_merge", ref="experiment"), COMMIT)[-1]
+    assert "needs a person's own git" in told
+    assert committed(coder)[WORKFLOW] == LINES.encode()
+
+
+def test_the_agents_own_branch_does_not_pass_for_a_pull_requests_base(coder, git):
+    coder.needs_no_approval()
+    pull = propose(coder)
+    coder.do(write("HIDDEN\n", "c"), COMMIT, thread=pull)
+    merge_ours = call("git_merge", ref="ghconv/fix")
+    to_the_pull = call("github_commit", branch=pull.head, message="Merge")
+    coder.do(call("checkout", ref="ghconv/fix~1"), merge_ours, to_the_pull, thread=pull)
+    assert "+HIDDEN" in coder.shown()
+
+
+@pytest.mark.parametrize("how", ["another base", "a force-push"])
+def test_a_merge_does_not_run_once_the_base_no_longer_has_what_was_left_out(coder, git, how):
+    pull, before = propose(coder), git.branches["main"]
+    git.push("main", {"gained": "GAINED\n"})
+    coder.do(MERGE, COMMIT_HERE, thread=pull)
+    if how == "another base":
+        git.branches["4.x"], pull.base = before, "4.x"
+    else:
+        git.branches["main"] = before
+    assert "does not have what it merges now" in coder.approve_all()
+    assert "gained" not in committed(coder, pull.head)
+
+
+def test_a_closed_path_that_the_base_has_changed_again_calls_for_another_merge(coder, git, pull):
+    coder.do(MERGE, RESOLVE, thread=pull)
+    git.push("main", {WORKFLOW: "again\n"})
+    assert "merge the head of main" in coder.do(COMMIT_HERE, thread=pull)[0]
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "aside"),
+    [("d", "d/x", "d~HEAD"), ("d/x", "d", "d~MERGE_HEAD")],
+    ids=["ours", "theirs"],
+)
+def test_a_file_that_git_has_set_aside_for_a_folder_must_get_a_name(coder, git, ours, theirs, aside):
+    pull = propose(coder, files={ours: "ours\n"})
+    git.push("main", {theirs: "theirs\n"})
+    assert f"git has set {aside} aside" in coder.do(MERGE, COMMIT_HERE, thread=pull)[-1]
+    coder.do(call("move_file", path=aside, to="e"), COMMIT_HERE, thread=pull)
+    coder.approve_all()
+    assert {"d/x", "e"} <= committed(coder, pull.head).keys()
+
+
+def test_a_conflict_in_git_lfs_is_left_to_a_person(coder, git):
+    pointer = "version https://git-lfs.github.com/spec/v1\noid sha256:{}\nsize 3\n".format
+    git.push("main", {".gitattributes": "*.png filter=lfs\n", "x.png": pointer("0" * 64)})
+    pull = propose(coder, files={"x.png": pointer("1" * 64)})
+    git.push("main", {"x.png": pointer("2" * 64)})
+    assert "own git, since x.png belongs in Git LFS" in coder.use("git_merge", thread=pull, ref="main")
+
+
+def test_a_marker_cannot_take_the_place_of_a_headings_underline(coder, git):
+    pull = propose(coder, files={"b": "Version 2\n=========\n"})
+    git.push("main", {"b": "Version 1.5\n===========\n"})
+    dropped = ("<<<<<<< HEAD\n", "Version 1.5\n===========\n>>>>>>> MERGE_HEAD\n")
+    edits = [edit(text, "", "b") for text in dropped]
+    assert "conflict markers are left in b" in coder.do(MERGE, *edits, COMMIT_HERE, thread=pull)[-1]
+
+
 def test_commits_before_and_after_a_merge_are_one_series(coder, git, pull):
     before, after = call("github_commit", message="Before"), call("github_commit", message="After")
     coder.do(
@@ -168,6 +236,7 @@ def test_a_merge_does_not_go_on_top_of_a_force_push(coder, git, pull):
     head = git.at(pull.head)
     git.branches[pull.head] = git.commit("Reworded", head.tree, head.parent).sha
     assert "was force-pushed" in coder.approve_all()
+    assert "no longer has the commit into which you have merged" in coder.do(COMMIT_HERE, thread=pull)[0]
 
 
 def test_a_merge_in_a_forks_pull_request_shows_all_of_the_forks_changes(coder, git):
@@ -217,8 +286,13 @@ def test_a_backport_is_picked_and_its_pull_request_is_based_on_the_old_branch(
     assert [(file.path, file.patch[-1]) for file in git.diff("4.x", opened.head)] == [("a", "+fixed")]
 
 
-def test_work_that_began_at_a_tag_is_based_on_the_branch_that_holds_it(coder, git, fix):
+def test_work_that_began_at_a_tag_is_based_on_the_nearest_branch_that_is_no_proposal(coder, git, fix):
     git.tag("v4.1", "4.x")
+    proposal = propose(coder)
+    git.branches[proposal.head], proposal.base = git.write("4.x", {"lock": "y\n"}), "4.x"
+    git.push("4.x", {"more": "x\n"})
+    git.push("4.x", {"more": "y\n"})
+    git.branches["1-bump"] = git.write("4.x", {"lock": "x\n"})
     coder.do(call("checkout", ref="v4.1"), write("x\n", "c"), COMMIT, OPEN)
     assert "base: 4.x" in coder.shown()
 
@@ -263,3 +337,17 @@ def test_a_merge_commit_is_picked_against_its_first_parent_even_without_the_hist
 def test_a_pick_that_changes_nothing_says_so(coder, git):
     git.push("main", {"c": "x\n"})
     assert "changes nothing" in coder.use("git_cherry_pick", ref="main")
+
+
+def test_a_pick_that_moves_a_file_into_a_closed_path_leaves_it_where_it_was(coder, git):
+    git.push("4.x", {"version": "4\n"})
+    git.push("main", {"a": None, ".github/a": LINES, "b": "new\n"})
+    coder.do(call("checkout", ref="4.x"), call("git_cherry_pick", ref="main"), COMMIT)
+    assert "files: b\n" in coder.shown()
+
+
+def test_a_conflict_that_a_pick_has_undone_is_not_to_be_resolved(coder, git):
+    git.push("4.x", {WORKFLOW: "ours\n"})
+    git.push("main", {WORKFLOW: "theirs\n", "b": "new\n"})
+    told = coder.do(call("checkout", ref="4.x"), call("git_cherry_pick", ref="main"))[-1]
+    assert f"with no conflict. It changed: b.\nThese changes are undone: {WORKFLOW}" in told

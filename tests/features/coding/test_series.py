@@ -48,6 +48,28 @@ def test_a_commit_to_a_new_branch_does_not_join_other_work(coder):
     assert committed(coder) == {"theirs": b"x\n"}
 
 
+@pytest.mark.parametrize("is_purged", [True, False], ids=["purged", "built upon"])
+def test_a_new_branch_does_not_bring_back_a_commit_that_was_purged(coder, is_purged):
+    git = coder.repo.git
+    clean = git.branches["main"]
+    git.push("main", {"leak": "x\n"})
+    coder.do(write("one\n"), COMMIT)
+    git.branches["main"] = clean if is_purged else git.write("main", {"more": "x\n"})
+    assert ("is on no branch now" in coder.approve_all()) is is_purged
+    assert ("ghconv/fix" in git.branches) is not is_purged
+
+
+def test_a_branch_with_the_operators_prefix_is_a_persons_unless_ghconv_has_made_it(coder):
+    coder.configure(branch_prefix="feature/", guardrails={"github_commit": "allow"})
+    coder.repo.git.push("feature/bobs", {"bob": "x\n"})
+    to_ours, to_bobs = (
+        call("github_commit", branch=f"feature/{name}", message="M") for name in ("x", "bobs")
+    )
+    coder.do(write("1\n"), to_ours, write("2\n"), to_ours)
+    assert subjects(coder, "feature/x") == ["M", "M"]
+    assert "the branch is a person's" in coder.do(write("3\n", "c"), to_bobs)[-1]
+
+
 def test_a_patch_that_no_longer_gives_the_approved_tree_is_not_committed(coder):
     coder.do(write("one\n"), COMMIT)
     (effect,) = coder.waiting()
@@ -177,6 +199,15 @@ def test_amend_replaces_the_last_commit_that_waits_and_never_one_that_is_pushed(
     assert subjects(coder) == ["One", "Reworded"]
     assert committed(coder) == {"a": b"1\n", "b": b"two\n"}
     assert "never rewritten" in coder.do(write("x\n", "c"), commit("Again", amend=True))[-1]
+
+
+def test_commits_that_wait_go_to_another_branch_only_by_amending(coder):
+    elsewhere = {"branch": "ghconv/other", "message": "Two"}
+    told = coder.do(*THREE[:3], call("github_commit", **elsewhere))[-1]
+    assert "Work for another branch begins with checkout" in told
+    coder.do(call("github_commit", amend=True, **elsewhere))
+    coder.approve_all()
+    assert set(coder.repo.git.branches) == {"ghconv/other", "main"}
 
 
 def test_a_second_commit_needs_changes_of_its_own(coder):
