@@ -117,14 +117,15 @@ def _shallow_commits(mirror: Git) -> list[str]:
 
 async def _index_at(head: str, checkout: Checkout, kept: Path) -> Path:
     """Returns an index of `head`. It has the sizes and times of the files that the checkout shares."""
-    if head == checkout.tree:
+    changes = await checkout.trees.changes(checkout.tree, head) if head != checkout.tree else []
+    if not changes:
         return checkout.index
-    index = kept / f"index-{checkout.tree}-{head}"
+    # It stays right while the same files are changed again and again.
+    index = kept / f"index-{head}-{digest(repr([change.path for change in changes]))}"
     if not index.exists():
         _remove_indexes(kept)
         shutil.copyfile(checkout.index, new := kept / "index")
-        if changes := await checkout.trees.changes(checkout.tree, head):
-            await update_index(checkout.git.with_variables(GIT_INDEX_FILE=new), changes)
+        await update_index(checkout.git.with_variables(GIT_INDEX_FILE=new), changes)
         new.replace(index)
     return index
 

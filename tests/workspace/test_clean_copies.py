@@ -93,6 +93,7 @@ def test_if_that_needs_the_network_it_is_no_plain_pass_and_the_network_is_not_gi
     assert len(index.asked) == 1
 
 
+@pytest.mark.slow
 def test_a_change_to_what_setup_never_read_is_a_plain_pass_even_after_the_source_has_moved(building, index):
     building.sandbox(setup=f"git status && curl -fsS {index.origin} && {BUILD}", hosts=[index.host])
     shown, _ = checked(building, {"notes": "y", "tests/new.js": "x"}, TEST)

@@ -115,6 +115,7 @@ def test_a_failure_is_shared_by_all_threads_and_is_remembered_for_a_while(projec
     assert index.asked == ["/broken", "/broken"]
 
 
+@pytest.mark.slow
 def test_a_failure_is_forgotten_as_soon_as_the_settings_change(boxed, index):
     boxed.sandbox(setup=f"curl -fsS {index.origin}")
     assert "sandbox.setup failed" in boxed.use("run", command="true")
@@ -128,6 +129,7 @@ def test_a_branch_whose_setup_fails_can_still_be_worked_on(project):
     assert f"{NOTE}, since `setup` failed with exit status 1 on this branch" in told
 
 
+@pytest.mark.slow
 def test_an_environment_that_nobody_has_used_for_two_weeks_is_removed(project):
     project.use("run", command="true")
     (old,) = project.state.glob("workspace/setup-*")

@@ -208,3 +208,14 @@ def test_the_files_follow_the_branch_as_in_a_fresh_clone(boxed, files):
     told = boxed.use("run", command=compare)
     assert told.endswith(">\n[Exit status 0.]\n</gh-run>")
     assert list(outside.iterdir()) == []
+
+
+def test_status_follows_a_file_that_is_changed_again_and_changed_back(boxed):
+    push(boxed, "main", {"a": "1\n", "b": "1\n"})
+    look = bash("git diff -U0 | grep '^[+]'; true")
+    steps = [edit("1", "2"), look, edit("2", "3"), look, bash("mv a c; mv b a; mv c b"), look]
+    assert [printed(told) for told in boxed.do(*steps)[1::2]] == [
+        ["+++ b/a", "+2"],
+        ["+++ b/a", "+3"],
+        ["+++ b/b", "+3"],
+    ]
