@@ -10,7 +10,7 @@ from ghconv.practice.model import call
 @pytest.mark.slow
 def test_a_turn_of_sixty_steps_finishes_and_cached_input_counts_at_its_price(team):
     team.configure(model_price={"input": 3, "cached": 0.3, "output": 15})
-    files = {f"f{n}": "".join(f"file {n} has a line {m} of code\n" for m in range(120)) for n in range(60)}
+    files = {f"f{n}": "".join(f"file {n} has a line {m} of code\n" for m in range(126)) for n in range(60)}
     team.repo.git.push("main", files)
     team.script(*(call("github_get_file", path=path) for path in files), then="All read.")
     respond = team.model.respond
