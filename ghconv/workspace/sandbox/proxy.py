@@ -74,12 +74,14 @@ class Proxy:
         with closing(far_writer):
             if method == "CONNECT":
                 writer.write(b"HTTP/1.1 200 Connection established\r\n\r\n")
+                pipe_back = _pipe
             else:
                 path = (url.path or "/") + (f"?{url.query}" if url.query else "")
                 kept = (line for line in headers if not line.lower().startswith(("proxy-", "connection:")))
                 head = [f"{method} {path} {version}", *kept, "Connection: close", "", ""]
                 far_writer.write("\r\n".join(head).encode("latin-1"))
-            await asyncio.gather(_pipe(reader, far_writer), _pipe(far_reader, writer))
+                pipe_back = _pipe_last_answer
+            await asyncio.gather(_pipe(reader, far_writer), pipe_back(far_reader, writer))
 
     async def _connect(self, host: str, port: int) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
         """Connects to the very address that was judged, since a name can resolve to another the next time."""
@@ -104,6 +106,14 @@ async def _accept(
         while await slots.acquire():
             client, _ = await asyncio.get_running_loop().sock_accept(listener)
             connections.create_task(serve_one(client)).add_done_callback(lambda _: slots.release())
+
+
+async def _pipe_last_answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    """Says that the connection ends, which not every server does. Maven would use it again, and fail."""
+    with suppress(OSError):
+        if status := await reader.readline():
+            writer.write(status + b"Connection: close\r\n")
+    await _pipe(reader, writer)
 
 
 async def _pipe(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:

@@ -1,8 +1,13 @@
-"""The proxy reaches public addresses and listed hosts. These cases are only judged, and never called."""
+"""The proxy reaches public addresses and listed hosts. These addresses are only judged, never called."""
 
+import asyncio
+import socket
+
+import httpx
 import pytest
 
-from ghconv.workspace.sandbox.proxy import may_reach
+from ghconv.workspace.sandbox.proxy import Proxy, may_reach
+from tests.support.registry import Registry
 
 PUBLIC = ["151.101.0.223", "2a04:4e42::223", "::ffff:8.8.8.8", "64:ff9b::808:808"]
 OTHERS = [
@@ -43,3 +48,15 @@ OTHERS = [
 )
 def test_the_addresses_that_a_host_may_resolve_to(listed, reached):
     assert [each for each in PUBLIC + OTHERS if may_reach("a.example", 443, each, [listed])] == reached
+
+
+async def test_a_client_is_told_not_to_use_a_connection_again_that_has_served_plain_http():
+    with Registry() as registry, socket.create_server(("127.0.0.1", 0)) as listener:
+        registry.files["/a"] = b"content"
+        serving = asyncio.create_task(Proxy([registry.host]).serve(listener))
+        async with httpx.AsyncClient(proxy=f"http://127.0.0.1:{listener.getsockname()[1]}") as client:
+            answer = await client.get(f"{registry.origin}/a")
+        serving.cancel()
+        await asyncio.wait([serving])
+    assert answer.content == b"content"
+    assert answer.headers["connection"] == "close"
