@@ -30,6 +30,8 @@ def give_a_table(team, **values):
     team.configure(repo={"acme/widgets": {"sandbox": values}})
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 def test_it_writes_what_it_has_proved_and_a_second_run_changes_nothing(team, setup):
     first = setup("--setup", INSTALL, "--test", TEST)
     assert first.code == 0, first.err
