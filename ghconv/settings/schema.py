@@ -80,6 +80,11 @@ class SandboxSettings(Table):
     processes: int = Field(512, ge=8, le=2**20)
     at_once: int = Field(2, ge=1, le=1000)
 
+    @property
+    def is_bare(self) -> bool:
+        """Says whether nothing brings a project's dependencies into the sandbox."""
+        return not (self.setup or self.mounts or self.image)
+
 
 class Policy(Table):
     """Holds the settings that a `[repo."…"]` table can override: people, model and behaviour."""

@@ -7,7 +7,8 @@ from itertools import islice
 from ghconv.domain.files import lines_of
 
 _NOISE = re.compile(r"^\d{4}-\d\d-\d\dT[\d:.]+Z ?|\x1b\[[0-9;?]{0,30}[A-Za-z]|\r$")
-_PADDING = re.compile(r"(?<=\S) {20,}")
+_PADDING = re.compile(r"(?<=\S) {20,}(?=\[ *\d+%\]$)")
+"""The spaces before a test runner's progress. Any others may be a file's, which an edit has to match."""
 _MARKED = re.compile(r"##\[error\]|^::error")
 _FAILURE = re.compile(
     r"Error\b|\berror[:\[]|\b(?:ERROR|FAIL|FAILED|FATAL)\b|Traceback \(|\bpanic(?:ked|:)|Exception\b"

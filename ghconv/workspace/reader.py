@@ -102,9 +102,9 @@ class TreeReader:
         return await self._holding(selection.pathspecs, "-I", "-P", "-e", _NOT_UTF8)
 
     async def grep(
-        self, pattern: str, selection: Selection, *, literal: bool, ignore_case: bool, context: int
+        self, pattern: str, selection: Selection, *, literal: bool, ignore_case: bool, before: int, after: int
     ) -> Found:
-        options = ["-n", "--column", "-z", f"--context={context}", *_pattern_options(pattern, literal)]
+        options = ["-n", "--column", "-z", f"-B{before}", f"-A{after}", *_pattern_options(pattern, literal)]
         if ignore_case:
             options.append("-i")
         asked = ("grep", *options, self.tree, "--", *selection.pathspecs)

@@ -50,12 +50,12 @@ def test_a_vendors_key_goes_into_dotenv_beside_what_is_there(path):
         pytest.param({"has_sandbox": True, "recipes": list(RECIPES)}, id="a sandbox and rules"),
     ],
 )
-def test_the_readmes_sandbox_table_can_be_added_at_the_end(path, choices):
+def test_the_manuals_sandbox_tables_can_be_added_at_the_end(path, choices):
     SettingsDraft(path, ANSWERS, **choices).write()
-    (table,) = re.findall(r"```toml\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
-    path.write_text(path.read_text() + table)
-    sandbox = load_settings().for_repo("acme/widgets").sandbox
-    assert sandbox.enabled
+    tables = re.search(r"(\[repo\..*?)```", (ROOT / "docs/sandbox.md").read_text(), re.DOTALL)[1]
+    path.write_text(path.read_text() + tables)
+    sandbox = load_settings().for_repo("acme/api").sandbox
+    assert sandbox.enabled is bool(choices)
     assert "pip install" in sandbox.setup
 
 

@@ -35,6 +35,11 @@ def test_time_stamps_and_colours_are_cleaned_away():
     assert clean_lines("2026-01-01T00:00:00.000Z \x1b[32mstep\x1b[0m\r\n") == ["step"]
 
 
+def test_only_the_padding_before_a_runners_progress_is_dropped():
+    code = f"157:{' ' * 24}return"
+    assert clean_lines(f"test_a.py ..{' ' * 40}[ 50%]\n{code}\n") == ["test_a.py ..  [ 50%]", code]
+
+
 @pytest.mark.parametrize("pattern", ["absent", "|", " "])
 def test_a_search_for_nothing_or_for_what_is_absent_finds_nothing(pattern):
     assert matching(["one", "two"], pattern) == ""

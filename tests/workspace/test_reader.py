@@ -23,7 +23,11 @@ def grep(hosted, trees, run):
         hosted.push("main", files)
         reader = TreeReader(trees, "main", "main", secrets=())
         selection = run(reader.select(path))
-        return run(reader.grep(pattern, selection, literal=literal, ignore_case=ignore_case, context=context))
+        return run(
+            reader.grep(
+                pattern, selection, literal=literal, ignore_case=ignore_case, before=context, after=context
+            )
+        )
 
     return grep
 

@@ -35,7 +35,9 @@ _NO_SETUP = (
 @tool()
 @in_work_tree
 async def run(here: OpenTree, command: str) -> Classified:
-    """Run bash at the top of the work tree, with no network. File changes are kept, but not git's commits."""
+    """Run bash at the top of the work tree, with no network. File changes are kept, but not git's commits.
+    At most 10,000 characters of output are shown.
+    """
     turn = here.turn
     sandbox, before = await sandbox_for(turn, here.repo), await here.work.tree()
     ran, after = await sandbox.in_work_tree(here.work, command)
@@ -54,7 +56,7 @@ async def run(here: OpenTree, command: str) -> Classified:
             remark = f"\nWhat it changed is undone: {error}."
     kept = await here.work.tree()
     await here.work.note_run(replace(ran, output=end_of(ran.output)), has_changed_files=kept != before)
-    if not (ran.passed or sandbox.settings.sandbox.setup) and _NOT_INSTALLED.search(ran.output):
+    if not ran.passed and sandbox.settings.sandbox.is_bare and _NOT_INSTALLED.search(ran.output):
         remark += _NO_SETUP
     if here.work.remark:
         remark += f"\n[{here.work.remark}.]"

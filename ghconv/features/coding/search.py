@@ -20,6 +20,7 @@ from ghconv.workspace.excerpts import shortened
 from ghconv.workspace.origins import Origin
 from ghconv.workspace.reader import Selection, TreeReader
 
+_MOST_CONTEXT = 500  # Lines. A result is cut before that, and then says so.
 _MOST_COMMITS = 30
 _NO_HISTORY = "[The history was not fetched, since the repository is over workspace.max_repo_mb.]"
 _SUBMODULES = "a submodule's files are in another repository, which .gitmodules names"
@@ -85,12 +86,21 @@ async def grep(
     literal: bool = False,
     ignore_case: bool = False,
     context: int = 0,
+    after: int = 0,
 ) -> Classified:
-    """Search by Perl regex. `path` is a file, folder or glob. `context` lines can spare you a read."""
+    """Search by Perl regex. `path` is a file, folder or glob. To spare a read, ask for lines of `context`, or
+    only for those `after` a match.
+    """
     code = await _code_at(turn, repo, ref)
-    selection, context = await code.select_at_any_depth(path), min(max(context, 0), 50)
+    selection = await code.select_at_any_depth(path)
+    before, after = (min(max(lines, 0), _MOST_CONTEXT) for lines in (context, after or context))
     found = await code.reader.grep(
-        filled("pattern", pattern), selection, literal=literal, ignore_case=ignore_case, context=context
+        filled("pattern", pattern),
+        selection,
+        literal=literal,
+        ignore_case=ignore_case,
+        before=before,
+        after=after,
     )
     if found.lines or found.binaries or not found.is_whole:
         rows = await off_loop(listings.matches, found, turn.room // 2, turn.remainders)

@@ -98,7 +98,7 @@ def about_the_sandbox(sandbox: SandboxSettings, programs: Sequence[str]) -> list
         installers = ", ".join(dict.fromkeys(_INSTALLER.findall(sandbox.setup)))
         how = f" with {installers}" if installers else ""
         facts.append(f"For `run`, the project's dependencies are installed{how}, and on PATH.")
-    elif not (sandbox.mounts or sandbox.image):
+    elif sandbox.is_bare:
         facts.append("`run` has only the system's programs, and none of the project's dependencies.")
     if programs:
         more = ", …" if len(programs) > _MOST_PROGRAMS else "."

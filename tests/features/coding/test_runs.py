@@ -15,12 +15,13 @@ def test_long_output_keeps_its_start_its_failures_and_its_end(boxed):
     assert len(told) < 11_000
 
 
-def test_the_model_is_told_when_nothing_installs_the_dependencies(boxed):
+def test_the_model_is_told_when_nothing_installs_the_dependencies(boxed, tmp_path_factory):
     missing, failing = boxed.do(bash("no-such-runner"), bash("false"))
     assert "sandbox.setup" in missing
     assert "sandbox.setup" not in failing
-    boxed.sandbox(setup="true")
-    assert "sandbox.setup" not in boxed.use("run", command="no-such-runner")
+    for bringing in ({"setup": "true"}, {"mounts": [str(tmp_path_factory.mktemp("tools"))]}):
+        boxed.sandbox(**bringing)
+        assert "sandbox.setup" not in boxed.use("run", command="no-such-runner")
 
 
 @pytest.mark.parametrize(("count", "ending"), [(20, "18, 19"), (23, "18, 19, and 3 more")])

@@ -15,10 +15,11 @@ SHOP = "def total(prices):\n    return sum(prices)\n\n\ndef mean(prices):\n    r
 
 def test_grep_hands_on_its_arguments(coder):
     coder.repo.git.push("main", {"src/shop.py": SHOP, "top.py": "TOTAL = 1\n"})
-    literal, any_case, with_context, by_bare_name = coder.do(
+    literal, any_case, with_context, with_the_body, by_bare_name = coder.do(
         call("grep", pattern="sum(", literal=True),
         call("grep", pattern="^total", ignore_case=True),
         call("grep", pattern="def t", context=1),
+        call("grep", pattern="def m", after=1),
         call("grep", pattern="def m", path="shop.py"),
     )
     assert inside(literal) == ["=== src/shop.py", "2:     return sum(prices)"]
@@ -28,6 +29,7 @@ def test_grep_hands_on_its_arguments(coder):
         "1: def total(prices):",
         "2-     return sum(prices)",
     ]
+    assert inside(with_the_body)[1:] == ["5: def mean(prices):", "6-     return total(prices) / 2"]
     assert inside(by_bare_name) == ["=== src/shop.py", "5: def mean(prices):"]
     assert "outside" not in literal
 
