@@ -53,8 +53,8 @@ def test_a_vendors_key_goes_into_dotenv_beside_what_is_there(path):
 def test_the_manuals_sandbox_tables_can_be_added_at_the_end(path, choices):
     SettingsDraft(path, ANSWERS, **choices).write()
     tables = re.search(r"(\[repo\..*?)```", (ROOT / "docs/sandbox.md").read_text(), re.DOTALL)[1]
-    path.write_text(path.read_text() + tables)
-    sandbox = load_settings().for_repo("acme/api").sandbox
+    path.write_text(path.read_text() + tables.partition("\n\n")[0].replace("acme/api", "acme/widgets"))
+    sandbox = load_settings().for_repo("acme/widgets").sandbox
     assert sandbox.enabled is bool(choices)
     assert "pip install" in sandbox.setup
 

@@ -75,7 +75,7 @@ def test_a_mirror_that_nobody_uses_makes_way_for_one_that_is_needed(small_disk, 
     coder.configure(allowed_repos=["acme/*"])
     for name in ("acme/one", "acme/two"):
         coder.github.add_repo(name).git.push("main", {"large": os.urandom(14 * MEGABYTE)})
-        assert "README.md:1" in coder.use("grep", pattern="Read me", repo=name)
+        assert "1: # Read me" in coder.use("grep", pattern="Read me", repo=name)
 
 
 FILLERS = {

@@ -122,8 +122,9 @@ class _Running:
             for watch in watches:
                 watch.cancel()
             self._end(by_force=bool(stopped))
-            await off_loop(self.process.wait)
-            await asyncio.gather(output, log, *watches, return_exceptions=True)
+            # One wait covers them all, so that a cancellation here ends the readers before their pipes close.
+            # A reader that outlived its pipe would leave the loop deaf to the next file with that number.
+            await asyncio.gather(off_loop(self.process.wait), output, log, *watches, return_exceptions=True)
         return output.result(), log.result(), stopped
 
     def _end(self, *, by_force: bool) -> None:

@@ -9,7 +9,7 @@ import pytest
 
 from bench.rig import wait_for
 from ghconv.settings.schema import SandboxSettings
-from ghconv.workspace.sandbox.process import run_in
+from ghconv.workspace.sandbox.process import _Running, run_in
 from tests.support.coding import bash
 from tests.workspace.processes import running, sleeper
 
@@ -62,6 +62,20 @@ async def test_a_command_that_is_cancelled_leaves_no_process(layout):
     command.cancel()
     await asyncio.gather(command, return_exceptions=True)
     assert running(left) == []
+
+
+async def test_a_command_that_is_cancelled_as_it_ends_leaves_no_reader_of_its_pipes(layout, monkeypatch):
+    before, end = asyncio.all_tasks(), _Running._end
+
+    def cancel_and_end(self, by_force):
+        command.cancel()
+        end(self, by_force=by_force)
+
+    monkeypatch.setattr(_Running, "_end", cancel_and_end)
+    command = asyncio.create_task(run_in(layout, SandboxSettings(), "true"))
+    await asyncio.wait([command])
+    assert command.cancelled()
+    assert asyncio.all_tasks() == before
 
 
 def test_a_command_ends_with_the_process_that_started_it(layout):

@@ -44,7 +44,7 @@ def test_without_a_sandbox_all_else_works(boxed, break_bubblewrap):
         bash("true"), call("grep", pattern="Read"), *committing({"a": "b"}, check="true")
     )
     assert ran.startswith("Unknown tool")
-    assert "README.md:1" in found
+    assert "1: # Read me" in found
     assert "check was not run" in asked
     assert "nothing was run" in boxed.shown()
 
