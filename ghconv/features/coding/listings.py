@@ -32,7 +32,10 @@ def matches(found: Found, room: int, remainders: Remainders) -> list[str]:
         count = f"{others.total()}{'' if found.is_whole else ' or'} more matches"
         rest = [*_rows(found.lines[len(shown) :])]  # It begins with its file's name again.
         way_on = remainders.keep("\n".join(rest if found.is_whole else [*rest, _TOO_MANY]))
-        shown.append(f"[Cut: {count}, most in {where or 'no file'}. {way_on} Or narrow the search.]")
+        if others or not found.is_whole:
+            shown.append(f"[Cut: {count}, most in {where or 'no file'}. {way_on} Or narrow the search.]")
+        else:
+            shown.append(f"[Cut: more lines follow the last match. {way_on}]")
     elif not found.is_whole:
         shown.append(_TOO_MANY)
     if any(len(line.text) > LONGEST_LINE for line in lines):

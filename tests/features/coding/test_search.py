@@ -34,6 +34,13 @@ def test_grep_hands_on_its_arguments(coder):
     assert "outside" not in literal
 
 
+def test_the_lines_after_a_match_can_be_read_on_where_they_are_cut(coder):
+    coder.repo.git.push("main", {"long": "\n".join(["start", *numbered(400)])})
+    results = coder.read_to_the_end("grep", pattern="^start", after=400)
+    assert "[Cut: more lines follow the last match." in results[0]
+    assert items_in(results) == numbered(400)
+
+
 def test_each_tool_takes_each_glob(coder):
     pull = coder.github.propose(coder.repo, "bob", "Add", dict.fromkeys(PATHS, "needle\n"))
     with coder.turn(thread=pull) as gate:
