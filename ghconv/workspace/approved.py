@@ -35,6 +35,8 @@ async def last_approved_commit(workspace: Workspace, repo: Repo, origin: Origin)
     of_people = ("--not", f"--exclude={prefix}*", "--branches", "--tags")
     options = ("-z", "--topo-order", "--reverse", "--format=%P%n%B")
     listed = as_text(await mirror.git.run("log", *options, origin.commit, *of_people))
+    if listed and mirror.is_shallow:
+        return None  # The commits before it are not here, and any of them may be unseen.
     # Git's own search for trailers would not do. A line of scissors in the model's message ends it early.
     ours = [commit for commit in listed.split("\0") if _MARK.search(commit)]
     if not ours:
