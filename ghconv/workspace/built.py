@@ -61,15 +61,50 @@ def built_output(
             return False
         if folder := next((folder for folder in folders if folder in of_tools), None):
             return not (of_tools[folder] == "cargo" and _CARGOS_OWN.match(path.removeprefix(folder)))
-        return not (is_a_manifest(path) or _SAME_FOR_ANY_SOURCE.fullmatch(posixpath.basename(path)))
+        return not _is_incidental(path)
 
-    # Python uses a compiled file only while the source beside it is the same.
+    return _outermost(left, tracked, is_built)
+
+
+def installed_packages(
+    left: Mapping[str, float], tracked: Collection[str], built: Collection[str]
+) -> dict[str, float]:
+    """Returns the outermost files and folders that hold the dependencies, each with its latest change.
+
+    Caches are left out, since a package that is only there cannot be used.
+    """
+    environments = {posixpath.dirname(path) for path in left if path.endswith("/pyvenv.cfg")}
+    others = {*built, *tool_folders(tracked)}
+
+    def is_installed(path: str) -> bool:
+        if not environments.isdisjoint(folders := folders_of(path)) or "/node_modules/" in path:
+            return True
+        return others.isdisjoint([*folders, path]) and not (is_a_cache(path) or _is_incidental(path))
+
+    return _outermost(left, tracked, is_installed)
+
+
+def compiled_beside(left: Collection[str], tracked: Collection[str]) -> set[str]:
+    """Returns the folders in which Python has left compiled files of the project's own source."""
+    folders = {f"{posixpath.dirname(path)}/__pycache__" for path in tracked if path.endswith(".py")}
+    return folders.intersection(left).difference(map(posixpath.dirname, tracked))
+
+
+def _is_incidental(path: str) -> bool:
+    return is_a_manifest(path) or bool(_SAME_FOR_ANY_SOURCE.fullmatch(posixpath.basename(path)))
+
+
+def _outermost(
+    left: Mapping[str, float], tracked: Collection[str], is_wanted: Callable[[str], bool]
+) -> dict[str, float]:
+    """Returns the outermost files and folders that hold only wanted files, each with its latest change."""
+    # A compiled file of Python's goes wherever the source beside it goes.
     files = [path for path in left if "/__pycache__/" not in path]
-    built = set(filter(is_built, files))
-    holders = {posixpath.dirname(path) for path in (*files, *tracked) if path not in built}
+    wanted = set(filter(is_wanted, files))
+    holders = {posixpath.dirname(path) for path in (*files, *tracked) if path not in wanted}
     mixed = {"files", "home", *(step for folder in holders for step in (*folders_of(folder), folder))}
     found: dict[str, float] = {}
-    for path in built:
+    for path in wanted:
         outermost = next(step for step in (*folders_of(path), path) if step not in mixed)
         found[outermost] = max(found.get(outermost, 0), left[path])
     return found

@@ -107,6 +107,11 @@ class Checkout:
     async def _settle_on(self, tree: str) -> None:
         if changes := await self.lay_over(tree):
             touched = _with_folders(change.path for change in changes)
+            if any(map(_is_a_gitignore, touched)):
+                # No commit would have a file that was ignored until now, so no command may rely on it.
+                strays = await self._not_ignored(set(), have_rules_changed=True)
+                await off_loop(self._delete, strays)
+                touched |= _with_folders(strays)
             there = await off_loop(lambda: {path for path in touched if self._has(path)})
             self._latest = await self._latest.updated(
                 self.folder, there=_in_listing(there), gone=_in_listing(touched - there)
@@ -151,8 +156,9 @@ class Checkout:
         changed = in_project(self.difference.after.keys() - self.difference.lasting_folders)
         if gone or changed:
             kept = await self._not_ignored(changed, any(map(_is_a_gitignore, gone | changed)))
-            if gone:
-                await self.git.run("update-index", "--force-remove", "-z", "--stdin", given=as_input(gone))
+            # Git compares whole seconds, and so could take a file that has changed twice in one for the same.
+            if unknown := gone | (kept & in_project(self.difference.within_a_second)):
+                await self.git.run("update-index", "--force-remove", "-z", "--stdin", given=as_input(unknown))
             if kept:
                 options = ("--add", "--remove", "--replace", "-z", "--stdin")
                 await self.git.run("update-index", *options, given=as_input(sorted(kept)))

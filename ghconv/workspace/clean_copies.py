@@ -69,7 +69,7 @@ class _CleanCopy:
             await self.checkout.restore()
         await self._lend()
         run = await self._check(command)
-        if doubt := _doubt_about(self.stale):
+        if doubt := await off_loop(self._doubt):
             output = end_of(redact_lines(build.output, self.commands.settings.secrets()))
             remark = f"\nWith no network, `setup` {build.ending}:\n{output}" if not build.passed else ""
             return replace(run, doubts=(doubt,), remark=remark.rstrip(":\n"))
@@ -89,7 +89,7 @@ class _CleanCopy:
         return await self.commands.inspected(self.checkout, run)
 
     async def _build_again(self) -> Run:
-        await self.checkout.leave_out(self.stale.built)
+        await self.checkout.leave_out({*self.stale.built, *self.stale.packages})
         sandbox = self.commands.settings.sandbox
         offline = sandbox.model_copy(update={"env": sandbox.env | _OFFLINE, "services": ""})
         layout = await self.commands.layout_with_git(self.checkout, self.code)
@@ -97,23 +97,30 @@ class _CleanCopy:
 
     def _has_all_been_built(self) -> bool:
         """A `setup` of several commands ends well even if the one that builds has failed."""
-        return all(os.path.lexists(self.checkout.folder / path) for path in self.stale.built)
+        return all(map(self._has, (*self.stale.built, *self.stale.packages)))
+
+    def _has(self, path: str) -> bool:
+        return os.path.lexists(self.checkout.folder / path)
+
+    def _doubt(self) -> str | None:
+        """Says what is in doubt after a check for which `setup` could not run again."""
+        stale = self.stale
+        built = [*stale.built, *stale.rewritten]
+        if not any(map(self._has, stale.of_tools)):  # Otherwise the check itself has run the build tool.
+            built += stale.of_tools
+        if built:
+            names = [re.sub("^home/", "~/", path).removeprefix("files/") for path in built]
+            return f"`setup` built {paths_text(names)} from other source, and could not do so again offline"
+        if stale.recipes:
+            recipes = paths_text(stale.recipes)
+            return f"`setup` ran with another version of {recipes}, and could not run again offline"
+        return None
 
 
 def _must_be_built_again(stale: Stale, command: str) -> bool:
     """Says whether it is worth running `setup` first. A build tool that the command runs needs no help."""
     is_left_to_tools = all(re.search(rf"\b{tool}w?\b", command) for tool in stale.tools)
-    return bool(stale.built or stale.recipes) or not is_left_to_tools
-
-
-def _doubt_about(stale: Stale) -> str | None:
-    if stale.built:
-        names = [re.sub("^home/", "~/", path).removeprefix("files/") for path in stale.built]
-        return f"`setup` built {paths_text(names)} from other source, and could not do so again offline"
-    if stale.recipes:
-        recipes = paths_text(stale.recipes)
-        return f"`setup` ran with another version of {recipes}, and could not run again offline"
-    return None
+    return bool(stale.built or stale.rewritten or stale.recipes) or not is_left_to_tools
 
 
 def _standing_on(environment: Environment, run: Run) -> Run:

@@ -19,6 +19,7 @@ from ghconv.git.trees import Change, Trees
 from ghconv.text.evidence import paths_text
 from ghconv.text.marker import digest
 from ghconv.workspace.approved import last_approved_commit
+from ghconv.workspace.built import compiled_beside
 from ghconv.workspace.checkout import Checkout, in_project
 from ghconv.workspace.commands import Commands
 from ghconv.workspace.disk import DiskFullError, remove
@@ -27,7 +28,7 @@ from ghconv.workspace.installed import Installed
 from ghconv.workspace.locks import alone
 from ghconv.workspace.manifests import decides_what_is_installed, is_a_manifest, named_in, setup_key
 from ghconv.workspace.origins import Origin, Origins
-from ghconv.workspace.programs import as_paths
+from ghconv.workspace.programs import as_paths, for_each
 from ghconv.workspace.records import load_record, save_record
 from ghconv.workspace.sandbox.online import run_setup
 from ghconv.workspace.snapshot import Snapshot
@@ -94,14 +95,10 @@ class Environments:
         if (environment := await self.of(code)) is None:
             return None, Stale()
         installed, origin = environment.installed, environment.origin
-        if installed.commit != origin.commit:
-            since = await code.trees.changes(installed.commit, origin.commit)
-            if (await self._stale(installed, since)).built:
-                try:
-                    newer = await self._environment(code, origin, is_exact=True)
-                    environment = replace(newer, failure=environment.failure)
-                except SetupFailedError:
-                    log.info("an earlier result of sandbox.setup is used", repo=self.commands.repo.name)
+        stale = await self._stale(installed, await _changes(code.trees, installed.commit, origin.commit))
+        if stale.built or stale.rewritten or stale.recipes:
+            newer = await self._newer(installed, origin, variant=origin.commit)
+            environment = replace(await self._compared(code, origin, newer), failure=environment.failure)
         return environment, await self._stale(environment.installed, environment.changes)
 
     @property
@@ -133,21 +130,38 @@ class Environments:
         named = named_in(self._setup)
         return any(is_a_manifest(each.path) or each.path in named for each in await trees.changes(one, other))
 
-    async def _environment(self, code: Snapshot, origin: Origin, *, is_exact: bool = False) -> Environment:
-        installed = await self._installed(origin, is_exact=is_exact)
+    async def _environment(self, code: Snapshot, origin: Origin) -> Environment:
+        """If the branch itself has changed a file that `setup` took orders from, `setup` runs again."""
+        installed = await self._installed(origin)
+        since = await _changes(code.trees, installed.commit, origin.commit)
+        stale = await self._stale(installed, since)
+        if stale.packages:
+            orders = [(each.path, each.new and each.new.id) for each in since if each.path in stale.recipes]
+            installed = await self._newer(installed, origin, variant=repr(orders))
+        return await self._compared(code, origin, installed)
+
+    async def _newer(self, earlier: Installed, origin: Origin, *, variant: str) -> Installed:
+        """Returns another result for the same manifests, or the earlier one if `setup` fails."""
+        try:
+            return await self._installed(origin, variant)
+        except SetupFailedError:
+            log.info("an earlier result of sandbox.setup is used", repo=self.commands.repo.name)
+            return earlier
+
+    async def _compared(self, code: Snapshot, origin: Origin, installed: Installed) -> Environment:
         changes = await code.trees.changes(installed.commit, code.tree)
         others = [each.path for each in changes if decides_what_is_installed(each.path, self._setup)]
         return Environment(installed, origin, changes, others)
 
-    async def _installed(self, origin: Origin, *, is_exact: bool) -> Installed:
-        """Returns the result for a commit's branch and manifests, or with `is_exact` for that very commit."""
+    async def _installed(self, origin: Origin, variant: str = "") -> Installed:
+        """Returns the result for a commit's branch and manifests. Each `variant` has one of its own."""
         workspace, mirror = self.commands.workspace, self._origins.mirror
         image = await workspace.image(self.commands.repo)
         serves = (
             await self._setup_key(origin.commit),
             image.id if image else None,
             origin.branch or origin.commit,
-            is_exact and origin.commit,
+            variant,
         )
         folder = workspace.folder(f"setup-{self.commands.repo.id}-{digest(repr(serves))}")
         async with alone(folder / "lock"):
@@ -202,6 +216,17 @@ class Environments:
         return await self.commands.run(checkout, sandbox.setup, lend_and_start)
 
 
+async def _changes(trees: Trees, one: str, other: str) -> list[Change]:
+    return await trees.changes(one, other) if one != other else []
+
+
+async def _added(checkout: Checkout) -> tuple[str, ...]:
+    """Returns what is not tracked. A folder that only happens to hold ignored files is not named whole."""
+    options = ("--porcelain", "-z", "--no-renames", "--ignore-submodules=all", "--ignored=matching")
+    rows = as_paths(await checkout.git.with_variables(GIT_OPTIONAL_LOCKS="0").run("status", *options))
+    return tuple(row[3:].removesuffix("/") for row in rows if row.startswith(("??", "!!")))
+
+
 async def _keep(checkout: Checkout, tracked: list[str]) -> Installed:
     """Records what `setup` has left. What it has changed of the commit's own files is undone."""
     (await sources_of(checkout, tracked)).save(checkout.folder)
@@ -209,13 +234,15 @@ async def _keep(checkout: Checkout, tracked: list[str]) -> Installed:
     await checkout.write_again(
         in_project(difference.before.keys() - difference.lasting_folders) & set(tracked)
     )
-    added = await checkout.git.run("ls-files", "-z", "--others", "--directory", "--no-empty-directory")
+    # These would outlast their source, and Python takes a folder that holds nothing else for a package.
+    compiled = compiled_beside(difference.after, [f"files/{path}" for path in tracked])
+    await for_each(checkout.folder, compiled, "rm", "-rf", "--")
     installed = Installed(
         folder=checkout.folder,
         id=secrets.token_hex(8),
         commit=checkout.tree,
         size=max(checkout.growth, 0),
-        added=tuple(path.removesuffix("/") for path in as_paths(added)),
+        added=await _added(checkout),
     )
     await off_loop(remove, *(checkout.folder / name for name in ("git", "listing", "index.settled")))
     installed.save()

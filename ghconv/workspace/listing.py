@@ -50,6 +50,13 @@ class Difference:
         both = self.before.keys() & self.after.keys()
         return {path for path in both if self.before[path].is_folder and self.after[path].is_folder}
 
+    @property
+    def within_a_second(self) -> set[str]:
+        """Returns the files whose times on the two sides fall in the same second."""
+        seconds = {path: int(entry.changed_at) for path, entry in self.before.items()}
+        files = ((path, entry) for path, entry in self.after.items() if not entry.is_folder)
+        return {path for path, entry in files if seconds.get(path) == int(entry.changed_at)}
+
 
 @dataclass(frozen=True)
 class Listing:

@@ -4,6 +4,7 @@ The disk itself says when a file was first read. Output can come only from a fil
 written. Where a disk does not say, every file counts as read from the start.
 """
 
+import math
 import os
 import posixpath
 import re
@@ -19,13 +20,14 @@ from ghconv.domain.files import MEGABYTE
 from ghconv.domain.names import folders_of
 from ghconv.event_loop import off_loop
 from ghconv.git.trees import Change
-from ghconv.workspace.built import built_output, is_a_cache, tool_folders
+from ghconv.workspace.built import built_output, installed_packages, is_a_cache, tool_folders
 from ghconv.workspace.checkout import Checkout, in_project
 from ghconv.workspace.manifests import is_a_manifest, is_code, named_in
 from ghconv.workspace.programs import for_each, output_of
 from ghconv.workspace.records import load_record, save_record
 
 _LARGEST_READ = 20 * MEGABYTE
+_EMPTY_FILE = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
 _SOME_TIME = 1
 """The time of reading that each file gets where the disk does not say. It is before all output."""
 _PROSE = re.compile(
@@ -35,6 +37,11 @@ _RECIPE = re.compile(
     r"(?:.*/)?(?:(?:GNU)?[Mm]akefile|[Jj]ustfile|[^/]*\.(?:mk|sh|bash)"
     r"|(?:base|common|deps|dev|lint|tests?)\.(?:txt|in))"
 )
+_HELPER = re.compile(
+    r"(?:.*/)?(?:(?:scripts?|tools?|ci)/[^/]+"
+    r"|(?:(?:pre|post)?install|prepare|bootstrap|noxfile|conanfile|(?:hatch|pdm)_build)\.\w+)"
+)
+"""Code that `setup` has run if it has read it. From other code it may only have taken a version."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +56,10 @@ class Stale:
     """The names of those tools."""
     recipes: tuple[str, ...] = ()
     """The changed files that `setup` may have taken orders from."""
+    packages: tuple[str, ...] = ()
+    """The dependencies that were installed after one of those was read, as a listing names them."""
+    rewritten: tuple[str, ...] = ()
+    """The commit's own files that `setup` writes anew, as git names them."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,6 +72,10 @@ class Sources:
     """For each folder of the project, when a file below it was first read that is no manifest."""
     built: dict[str, float]
     """When each piece of built output was last written."""
+    packages: dict[str, float]
+    """When each folder of dependencies was last written."""
+    rewritten: dict[str, float]
+    """When each file of the project was last written, if it was and is no manifest."""
     copies: dict[str, list[str]]
     """The files among the dependencies that are the same as one that was read."""
     tool_folders: dict[str, str]
@@ -78,18 +93,23 @@ class Sources:
         read = {path: at for path, at in times.items() if at is not None}
         if not read:
             return Stale()
-        first, named = min(read.values()), named_in(setup)
-        stale = {path for path, written_at in self.built.items() if written_at >= first}
+        stale = _written_after(self.built, read.values())
         stale.update(copy for path in read for copy in self.copies.get(path, ()))
         tools = {path: tool for path in stale if (tool := self._tool_of(path))}
+        named = named_in(setup)
         recipes = {path for path in read if path in self.read and (path in named or _RECIPE.fullmatch(path))}
-        if not stale:
-            recipes.update(each.path for each in changes if each.path in read and self._may_give_orders(each))
+        installed_at = max(self.packages.values(), default=0)
+        for path in (each.path for each in changes if each.path in read and self._may_give_orders(each)):
+            # One that was read after all was installed is only source for what was built.
+            if not stale or read[path] <= installed_at:
+                recipes.add(path)
         return Stale(
             built=tuple(sorted(stale - tools.keys())),
             of_tools=tuple(sorted(tools)),
             tools=tuple(sorted(set(tools.values()))),
             recipes=tuple(sorted(recipes)),
+            packages=tuple(sorted(_written_after(self.packages, [read[path] for path in recipes]))),
+            rewritten=tuple(sorted(_written_after(self.rewritten, read.values()))),
         )
 
     def _may_give_orders(self, change: Change) -> bool:
@@ -99,11 +119,16 @@ class Sources:
         """
         if self.read.get(change.path, 0) <= _SOME_TIME:
             return False
-        return change.new is None or not (is_code(change.path) or _PROSE.fullmatch(change.path))
+        if change.new is None or (is_code(change.path) and _HELPER.fullmatch(change.path)):
+            return True
+        return not (is_code(change.path) or _PROSE.fullmatch(change.path))
 
     def _read_at(self, change: Change) -> float | None:
-        """Returns when a file was read. A new one would have been read along with its neighbours."""
-        if change.old:
+        """Returns when a file was read. A new one would have been read along with its neighbours.
+
+        So would one that was empty, which a program can copy without reading it.
+        """
+        if change.path in self.read or (change.old and change.old.id != _EMPTY_FILE):
             return self.read.get(change.path)
         if folders := [folder for folder in folders_of(change.path) if folder in self.folders]:
             return self.folders[folders[-1]]
@@ -114,6 +139,12 @@ class Sources:
     def _tool_of(self, path: str) -> str | None:
         folders = (step for step in (*folders_of(path), path) if step in self.tool_folders)
         return self.tool_folders.get(next(folders, ""))
+
+
+def _written_after(written: Mapping[str, float], readings: Collection[float]) -> set[str]:
+    """Returns the paths that were last written after the first of these readings."""
+    first = min(readings, default=math.inf)
+    return {path for path, written_at in written.items() if written_at >= first}
 
 
 async def mark_as_unread(checkout: Checkout, tracked: Collection[str]) -> None:
@@ -160,9 +191,23 @@ def _sources_of(checkout: Checkout, tracked: set[str]) -> Sources:
         read=read,
         folders=_first_reads(tracked, read),
         built=built,
+        packages=installed_packages(times, in_listing, built),
+        rewritten=_rewritten(checkout, touched),
         copies=_copies(checkout, [path for path in read if path in facts], among_dependencies),
         tool_folders=tool_folders(in_listing),
     )
+
+
+def _rewritten(checkout: Checkout, touched: Iterable[str]) -> dict[str, float]:
+    """Leaves out the files that have only gained a link or another mode."""
+    before, after, found = checkout.difference.before, checkout.difference.after, {}
+    for path in touched:
+        listed = f"files/{path}"
+        if listed not in after or is_a_manifest(path):
+            continue
+        if os.lstat(checkout.folder / listed).st_mtime > before[listed].changed_at:
+            found[path] = after[listed].changed_at
+    return found
 
 
 def _is_folder(facts: os.stat_result) -> bool:

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from ghconv.practice.model import call
-from tests.support.coding import OPEN, bash, write
+from tests.support.coding import OPEN, bash, inside, write
 from tests.workspace.sandbox.test_setup import index
 
 __all__ = ["index"]
@@ -212,3 +212,77 @@ def test_tests_that_the_commit_does_not_have_are_refused(boxed, path):
     _, told = boxed.do(write("x", "t/new"), commit)
     assert f"and {path!r} is none. It changes: t/new (new)" in told
     assert not boxed.waiting()
+
+
+INSTALL = "mkdir -p node_modules; for name in $(cat $(cat lists)); do touch node_modules/$name; done"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("then", ["true", BUILD], ids=["alone", "before a build"])
+@pytest.mark.parametrize("name", ["dev.txt", "any.name", "scripts/install.js"])
+def test_a_package_that_setup_would_no_longer_install_is_gone(building, name, then):
+    building.repo.git.push("main", {"lists": name, name: "etag vary"})
+    building.sandbox(setup=f"{INSTALL}; {then}")
+    shown, _ = checked(building, {name: "vary"}, "test -e node_modules/etag")
+    assert FAILED in shown
+    assert "It passes on the parent." in shown
+
+
+@pytest.mark.slow
+def test_setup_runs_again_once_the_branch_itself_has_changed_its_orders(boxed, index):
+    boxed.repo.git.push("main", {"lists": "dev.txt", "dev.txt": "etag"})
+    boxed.sandbox(setup=f"curl -fsS {index.origin} && {{ {INSTALL}; }}", hosts=[index.host])
+    boxed.use("run", command="true")
+    for files in ({"dev.txt": "vary"}, {"notes": "x"}):
+        boxed.repo.git.push("main", files)
+        assert inside(boxed.use("run", command="ls node_modules")) == ["vary", "[Exit status 0.]"]
+    assert PASSED in checked(boxed, {"notes": "y"}, "test -e node_modules/vary")[0]
+    assert len(index.asked) == 2
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("files", "check"),
+    [
+        pytest.param({"src/a.js": "broken"}, "grep good made.js", id="its source"),
+        pytest.param({"made.js": "by hand"}, "grep hand made.js", id="the file itself"),
+    ],
+)
+def test_a_committed_file_that_setup_writes_is_written_again(building, files, check):
+    building.repo.git.push("main", {"made.js": "good"})
+    building.sandbox(setup="cat src/* > $(echo mad*)")
+    assert FAILED in checked(building, files, check)[0]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("check", "is_plain"),
+    [
+        pytest.param("test -e target/app", False, id="it needs the output"),
+        pytest.param("true", False, id="it never builds"),
+        pytest.param("mkdir target; touch target/app", True, id="it builds by itself"),
+    ],
+)
+def test_a_build_tools_output_that_nothing_has_made_again_is_a_doubt(building, index, check, is_plain):
+    building.repo.git.push("main", {"pom.xml": ""})
+    build = f"curl -fsS {index.origin} && mkdir target && cp src/a.js target/app"
+    building.sandbox(setup=build, hosts=[index.host])
+    shown, _ = checked(building, {"src/a.js": "other"}, check)
+    assert ("A fresh clone may end otherwise: `setup` built `target`" not in shown) is is_plain
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("change", ["rm app/*.py", "echo 1/0 > app/__init__.py"])
+def test_python_finds_no_compiled_file_of_other_source(boxed, change):
+    boxed.repo.git.push("main", {"app/__init__.py": "1/1\n"})
+    boxed.sandbox(setup="python3 -m compileall --invalidation-mode unchecked-hash app")
+    check = "python3 -c 'import app'"
+    boxed.do(bash(change), call("github_commit", branch="ghconv/a", message="Fix", check=check))
+    assert FAILED in boxed.shown()
+
+
+@pytest.mark.slow
+def test_an_empty_file_is_source_although_copying_it_reads_nothing(building):
+    building.repo.git.push("main", {"src/empty.js": ""})
+    building.sandbox(setup="mkdir dist; find src -type f -size +0 -exec cp -t dist {} +")
+    assert FAILED in checked(building, {"src/empty.js": "broken"}, TEST)[0]

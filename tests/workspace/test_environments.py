@@ -82,12 +82,30 @@ def test_it_does_not_run_on_a_commit_that_a_guardrail_let_through_unseen(project
     assert index.asked == ["/old"]
 
 
+def test_nor_does_it_where_a_shallow_mirror_hides_that_commit_behind_a_later_one(project, index):
+    project.repo.size_kb = 10**9
+    project.needs_no_approval()
+    project.do(edit("main", "unseen", "requirements.txt"), COMMIT)
+    project.repo.git.push("ghconv/fix", {"a": "a member's"})
+    assert NOTE in project.use("run", command=LOOK)
+    assert index.asked == ["/main"]
+
+
 def test_what_a_command_deletes_stays_deleted_and_what_setup_left_is_no_change(project):
     deleted, _, after = project.do(
         bash("rm -r lib/dist ~/installed"), write("x"), bash("ls lib ~ | grep -c ^[di]")
     )
     assert "It changed" not in deleted
     assert inside(after)[0] == "0"
+
+
+def test_a_new_file_beside_an_ignored_one_of_setups_is_a_change(boxed):
+    boxed.repo.git.push("main", {".gitignore": "*.bin\n"})
+    boxed.sandbox(setup="mkdir data; touch data/large.bin")
+    added, unignored = boxed.do(bash("touch data/case.json"), bash("rm .gitignore; ls data"))
+    assert "It changed: data/case.json (new)." in added
+    assert "It changed: .gitignore (deleted)." in unignored
+    assert "large.bin" in boxed.use("run", command="ls data")
 
 
 def test_what_setup_installed_does_not_count_against_a_commands_disk(boxed):

@@ -166,3 +166,15 @@ def as_standard_input(file):
     finally:
         os.dup2(before, 0)
         os.close(before)
+
+
+def test_a_file_that_is_changed_again_at_once_and_keeps_its_size_and_time_is_noticed(boxed):
+    boxed.do(*(bash(f"echo {number} > a; touch -d 2020-01-01 a") for number in range(4)))
+    assert "+3" in boxed.use("git_show")
+
+
+def test_a_command_sees_no_file_that_is_neither_ignored_nor_in_the_work_tree(boxed):
+    boxed.repo.git.push("main", {".gitignore": "*.log\n*.o\n"})
+    made = bash("mkdir out; touch out/a.log a.o")
+    *_, listed = boxed.do(made, edit("*.log\n", "", ".gitignore"), bash("git status -s; ls"))
+    assert inside(listed) == [" M .gitignore", "README.md", "a.o", "[Exit status 0.]"]
