@@ -28,6 +28,8 @@ _NODE_PACKAGE = re.compile(r".*/node_modules/(?!\.(?!bin/|pnpm/|store/)[^/]+/)")
 _LEADS_TO_THE_SOURCE = re.compile(
     r".*(?:\.pth|\.egg-link|/_[^/]*editable[^/]*\.py|/_virtualenv\.py|\.dist-info/.*)"
 )
+_ADDED_PROGRAM = re.compile(r".*/bin/(?!(?:de)?activate|Activate|pydoc|pypy|[^/]*thon[\d.t]*$)[^/]+")
+"""A file among a Python environment's programs with which it did not begin."""
 _TOOL_FOLDERS = (
     ("Cargo.toml", "target", "cargo"),
     ("pom.xml", "target", "mvn"),
@@ -58,7 +60,7 @@ def built_output(
         if "/site-packages/" in path:
             return not _LEADS_TO_THE_SOURCE.fullmatch(path)
         if not environments.isdisjoint(folders := folders_of(path)):
-            return False
+            return bool(_ADDED_PROGRAM.fullmatch(path))
         if folder := next((folder for folder in folders if folder in of_tools), None):
             return not (of_tools[folder] == "cargo" and _CARGOS_OWN.match(path.removeprefix(folder)))
         return not _is_incidental(path)

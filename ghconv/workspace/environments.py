@@ -119,23 +119,26 @@ class Environments:
         origin = code.origin
         if origin.commit == default.commit or origin.outside or origin.may_be_a_forks:
             return None
-        if not await self._manifests_differ(code.trees, default.commit, code.tree):
+        if not await self._needs_other_dependencies(code.trees, default, code.tree):
             return None
         commit = await last_approved_commit(self.commands.workspace, self.commands.repo, origin)
-        if commit and await self._manifests_differ(code.trees, default.commit, commit):
+        if commit and await self._needs_other_dependencies(code.trees, default, commit):
             return replace(origin, commit=commit)
         return None
 
-    async def _manifests_differ(self, trees: Trees, one: str, other: str) -> bool:
-        named = named_in(self._setup)
-        return any(is_a_manifest(each.path) or each.path in named for each in await trees.changes(one, other))
+    async def _needs_other_dependencies(self, trees: Trees, default: Origin, tree: str) -> bool:
+        """Says whether a tree differs from the default branch in a manifest, or in orders for `setup`."""
+        named, changes = named_in(self._setup), await trees.changes(default.commit, tree)
+        if any(is_a_manifest(each.path) or each.path in named for each in changes):
+            return True
+        return (await self._stale(await self._installed(default), changes)).has_other_orders
 
     async def _environment(self, code: Snapshot, origin: Origin) -> Environment:
         """If the branch itself has changed a file that `setup` took orders from, `setup` runs again."""
         installed = await self._installed(origin)
         since = await _changes(code.trees, installed.commit, origin.commit)
         stale = await self._stale(installed, since)
-        if stale.packages:
+        if stale.has_other_orders:
             orders = [(each.path, each.new and each.new.id) for each in since if each.path in stale.recipes]
             installed = await self._newer(installed, origin, variant=repr(orders))
         return await self._compared(code, origin, installed)
@@ -205,7 +208,7 @@ class Environments:
     async def _run_setup(self, checkout: Checkout, code: Snapshot, tracked: list[str]) -> Run:
         async def lend_and_start() -> Run:
             await checkout.lend(code.tree)
-            await mark_as_unread(checkout, tracked)
+            await mark_as_unread(checkout, tracked, sandbox.setup)
             layout = await self.commands.layout_with_git(checkout, code)
             # Git reads each file that is as new as its index, so `git status` would make them all sources.
             os.utime(checkout.files / ".git" / "index", (time.time() + 1,) * 2)

@@ -37,6 +37,8 @@ _RECIPE = re.compile(
     r"(?:.*/)?(?:(?:GNU)?[Mm]akefile|[Jj]ustfile|[^/]*\.(?:mk|sh|bash)"
     r"|(?:base|common|deps|dev|lint|tests?)\.(?:txt|in))"
 )
+_READS_FROM_GIT = re.compile(r"\bgit(?: +(?:archive|cat-file|show|worktree)\b| +clone +\.|\+file:)")
+"""A command that takes the files' content from git's objects, and so need not read the files."""
 _HELPER = re.compile(
     r"(?:.*/)?(?:(?:scripts?|tools?|ci)/[^/]+"
     r"|(?:(?:pre|post)?install|prepare|bootstrap|noxfile|conanfile|(?:hatch|pdm)_build)\.\w+)"
@@ -60,6 +62,11 @@ class Stale:
     """The dependencies that were installed after one of those was read, as a listing names them."""
     rewritten: tuple[str, ...] = ()
     """The commit's own files that `setup` writes anew, as git names them."""
+
+    @property
+    def has_other_orders(self) -> bool:
+        """Says whether something was installed by orders that have changed since."""
+        return bool(self.recipes and (self.packages or self.built))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -147,10 +154,11 @@ def _written_after(written: Mapping[str, float], readings: Collection[float]) ->
     return {path for path, written_at in written.items() if written_at >= first}
 
 
-async def mark_as_unread(checkout: Checkout, tracked: Collection[str]) -> None:
+async def mark_as_unread(checkout: Checkout, tracked: Collection[str], setup: str) -> None:
     """Prepares a checkout so that `sources_of` can tell which of its files were read."""
     # Zero stands for never. Any other time counts as a reading.
-    read_at = "@0" if await _records_reading(checkout.folder) else f"@{_SOME_TIME}"
+    can_tell = not _READS_FROM_GIT.search(setup) and await _records_reading(checkout.folder)
+    read_at = "@0" if can_tell else f"@{_SOME_TIME}"
     await for_each(checkout.files, (f"./{path}" for path in tracked), "touch", "-a", "-h", "-d", read_at)
     await checkout.look_again()
 

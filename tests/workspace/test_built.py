@@ -39,6 +39,11 @@ def empty(*paths):
         ),
         pytest.param(VENV | empty(f"{SITE}/app.egg/a.py"), [f"{SITE}/app.egg"], id="in no record"),
         pytest.param(
+            VENV | empty("files/.venv/bin/helper", "files/.venv/bin/activate.fish", "files/.venv/.lock"),
+            ["files/.venv/bin/helper"],
+            id="a program in no record",
+        ),
+        pytest.param(
             empty("files/src/_version.py", "files/src/app.egg-info/PKG-INFO"), [], id="setuptools-scm"
         ),
         pytest.param(

@@ -286,3 +286,9 @@ def test_an_empty_file_is_source_although_copying_it_reads_nothing(building):
     building.repo.git.push("main", {"src/empty.js": ""})
     building.sandbox(setup="mkdir dist; find src -type f -size +0 -exec cp -t dist {} +")
     assert FAILED in checked(building, {"src/empty.js": "broken"}, TEST)[0]
+
+
+@pytest.mark.slow
+def test_so_is_a_file_that_setup_takes_from_git(building):
+    building.sandbox(setup="mkdir dist; git archive HEAD:src | tar -xC dist")
+    assert FAILED in checked(building, {"src/a.js": "broken"}, TEST)[0]

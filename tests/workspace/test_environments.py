@@ -42,6 +42,16 @@ def test_a_members_branch_gets_its_own_and_no_other_branch_is_given_that(project
     assert inside(told)[0] == "main"
 
 
+@pytest.mark.slow
+def test_so_does_one_that_differs_only_in_a_script_of_setups(boxed, index):
+    boxed.repo.git.push("main", {"Makefile": "echo main > ~/installed"})
+    boxed.repo.git.push("4.x", {"Makefile": "echo old > ~/installed"})
+    boxed.sandbox(setup=f"curl -fsS {index.origin} && sh Make*", hosts=[index.host])
+    unseen = edit("old", "unseen", "Makefile")
+    told = boxed.do(bash(LOOK), call("checkout", ref="4.x"), bash(LOOK), unseen, bash(LOOK))
+    assert [inside(each)[0] for each in told[::2]] == ["main", "old", "old"]
+
+
 def test_a_work_tree_that_moves_to_another_branch_gets_what_that_needs(project, index):
     branch = propose(project, "old").head
     moves = [bash(LOOK), call("checkout", ref=branch), bash(LOOK), call("checkout", ref="main"), bash(LOOK)]
