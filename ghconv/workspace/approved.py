@@ -1,6 +1,8 @@
-"""Finds the latest commit of a branch that holds no work of the agent's which nobody has approved."""
+"""Finds the latest commit of a branch that a member stands behind, and so neither a bot nor the agent."""
 
 import re
+from dataclasses import replace
+from itertools import takewhile
 
 from sqlalchemy import Connection, select
 
@@ -15,6 +17,7 @@ from ghconv.workspace.origins import Origin
 from ghconv.workspace.workspace import Workspace
 
 _MARK = re.compile(r"^Ghconv-Effect: (\w+)", re.MULTILINE)
+_MOST_BOT_COMMITS = 20
 
 
 class _ApprovedCommits(Queries):
@@ -25,6 +28,31 @@ class _ApprovedCommits(Queries):
 
 
 async def last_approved_commit(workspace: Workspace, repo: Repo, origin: Origin) -> str | None:
+    """Returns the latest commit in the origin's history that a member has written or approved, if any."""
+    commit = await _before_bots(workspace, repo, origin)
+    return await _before_unseen(workspace, repo, replace(origin, commit=commit)) if commit else None
+
+
+async def _before_bots(workspace: Workspace, repo: Repo, origin: Origin) -> str | None:
+    """Steps back over the commits that other bots have pushed last. No pull request need tell of them.
+
+    One on the default branch, under a tag or on a protected branch was merged there by a member.
+    """
+    git, merged = workspace.origins(repo).mirror.git, (f"refs/heads/{repo.default_branch}", "--tags")
+    options = ("-z", "--first-parent", "--ignore-missing", f"-{_MOST_BOT_COMMITS}", "--format=%P%n%an%n%B")
+    commits = as_text(await git.run("log", *options, origin.commit, "--not", *merged)).split("\0")[:-1]
+    of_bots = list(takewhile(_is_another_bots, commits))
+    if not of_bots or (origin.branch and await workspace.github.is_protected(repo.name, origin.branch)):
+        return origin.commit
+    return await _first_parent(workspace, repo, of_bots[-1]) if len(of_bots) < _MOST_BOT_COMMITS else None
+
+
+def _is_another_bots(commit: str) -> bool:
+    _, author, message = commit.split("\n", 2)
+    return author.endswith("[bot]") and not _MARK.search(message)
+
+
+async def _before_unseen(workspace: Workspace, repo: Repo, origin: Origin) -> str | None:
     """Returns the origin's commit, or the one before the first that a guardrail has let through unseen.
 
     A commit on a person's branch was approved, or was merged there by a member.
@@ -47,6 +75,11 @@ async def last_approved_commit(workspace: Workspace, repo: Repo, origin: Origin)
     approved = {digest(key + ending) for key in keys for ending in endings}
     for commit in ours:
         if not approved.issuperset(_MARK.findall(commit)):
-            parents = commit.partition("\n")[0].split()
-            return await mirror.commit_id(parents[0]) if parents else None
+            return await _first_parent(workspace, repo, commit)
     return origin.commit
+
+
+async def _first_parent(workspace: Workspace, repo: Repo, commit: str) -> str | None:
+    """Returns the first parent of a commit that was listed with its parents first, if the mirror has it."""
+    parents = commit.partition("\n")[0].split()
+    return await workspace.origins(repo).mirror.commit_id(parents[0]) if parents else None

@@ -69,6 +69,27 @@ def test_it_does_not_run_on_outside_text(project, index, login, fork):
     assert index.asked == ["/main"]
 
 
+@pytest.mark.parametrize(
+    ("by_id", "is_protected", "installed"),
+    [
+        pytest.param(False, False, "old", id="by its branch"),
+        pytest.param(True, False, "old", id="by its id"),
+        pytest.param(False, True, "bumped", id="merged into a protected branch"),
+    ],
+)
+def test_it_does_not_run_on_what_a_bot_has_pushed(project, index, by_id, is_protected, installed):
+    git = project.repo.git
+    for wanted in ("old", "bumped"):
+        git.push("other", {"requirements.txt": f"{wanted}\n"})
+    tip, who = git.at("other"), "renovate[bot] <bot@example.test> 1800000000 +0000"
+    commit = f"tree {tip.tree}\nparent {tip.parent}\nauthor {who}\ncommitter {who}\n\nBump\n"
+    git.branches["other"] = sha = git.bare.put("commit", commit.encode())
+    if is_protected:
+        project.repo.protected.add("other")
+    project.do(call("checkout", ref=sha if by_id else "other"), bash(LOOK))
+    assert index.asked == [f"/{installed}"]
+
+
 def test_it_runs_on_the_agents_manifests_only_once_they_are_approved(project, index):
     _, first, second, _, waiting = project.do(
         edit("main", "more", "requirements.txt"), bash(LOOK), bash(LOOK), COMMIT, bash(LOOK)
@@ -92,6 +113,7 @@ def test_it_does_not_run_on_a_commit_that_a_guardrail_let_through_unseen(project
     assert index.asked == ["/old"]
 
 
+@pytest.mark.slow
 def test_nor_does_it_where_a_shallow_mirror_hides_that_commit_behind_a_later_one(project, index):
     project.repo.size_kb = 10**9
     project.needs_no_approval()
