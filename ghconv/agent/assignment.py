@@ -59,7 +59,7 @@ class Journal:
         """Is called whenever the model has responded."""
 
     def note_tools(self, names: Sequence[str]) -> None:
-        """Is given the names of all the tools that the turn has called, whenever more are about to run."""
+        """Is given the names of all the tools that the turn has called, whenever one is about to run."""
 
 
 @dataclass(frozen=True, kw_only=True)

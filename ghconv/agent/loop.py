@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -136,14 +136,19 @@ class Loop:
 
     async def _run_tools(self, response: ModelResponse) -> None:
         context = self._context
-        called = (_meant(part).tool for part in parts_of(context.messages) if isinstance(part, ToolCallPart))
-        self._journal.note_tools([name for name in called if name in self._gate.tools])
+        earlier = (part for part in parts_of(context.messages[:-1]) if isinstance(part, ToolCallPart))
+        called = [name for part in earlier if (name := _meant(part).tool) in self._gate.tools]
+
+        def note_start(name: str) -> None:
+            called.append(name)
+            self._journal.note_tools(called)
+
         # The budget counts a token for each byte that the vendor has not counted yet.
         affordable = (self._budget_left() - context.tokens) // 2
         usual, free = context.window.result_characters, min(context.free_bytes, affordable)
         until, step = self._limits.tools_until, len(context.messages)
         results = await _run_tool_calls(
-            response.tool_calls, self._gate, step, usual=usual, free=free, until=until
+            response.tool_calls, self._gate, step, usual=usual, free=free, until=until, on_start=note_start
         )
         self._repeated_steps = endings.repeated_steps([*context.messages, results])
         if self._repeated_steps >= endings.WARN_AFTER_REPEATS:
@@ -317,7 +322,14 @@ async def _answer_in(call: MeantCall) -> str:
 
 
 async def _run_tool_calls(
-    calls: Sequence[ToolCallPart], gate: Gate, step: int, *, usual: int, free: int, until: datetime
+    calls: Sequence[ToolCallPart],
+    gate: Gate,
+    step: int,
+    *,
+    usual: int,
+    free: int,
+    until: datetime,
+    on_start: Callable[[str], None] = lambda name: None,
 ) -> ModelRequest:
     """Runs a response's tool calls one at a time, so that a write is judged by all that was read before it.
 
@@ -346,6 +358,7 @@ async def _run_tool_calls(
             if index > 0 and room > free and not tool.lasting:
                 result = gate.skip(tool, _NO_ROOM)
             else:
+                on_start(tool.name)
                 call_id = digest(f"{gate.turn.key} {step} {index} {call.tool_call_id} {text_of(call)}")
                 result = await gate.call(tool, meant.arguments, call_id=call_id, room=room)
         free -= size_of(result)

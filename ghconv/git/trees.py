@@ -60,6 +60,13 @@ class Change:
         return self.old is None or self.old.id != self.new.id
 
 
+@dataclass(frozen=True)
+class CommitText:
+    parents: list[str]
+    author: str
+    message: str
+
+
 class Trees:
     """Reads and makes the trees of one repository. Wherever a tree is asked for, a commit will do."""
 
@@ -79,10 +86,12 @@ class Trees:
         content = "\n".join([*heading, "", message, ""]).encode()
         return await self.git.line("hash-object", "-w", "-t", "commit", "--stdin", given=content)
 
-    async def parents_and_message(self, commit: str) -> tuple[list[str], str]:
+    async def read_commit(self, commit: str) -> CommitText:
         """Reads a commit. It names its parents even in a mirror that lacks them."""
         heading, _, message = as_text(await self.git.run("cat-file", "commit", commit)).partition("\n\n")
-        return re.findall(r"^parent (\w+)$", heading, re.MULTILINE), message
+        author = re.search(r"^author (.*?) ?<", heading, re.MULTILINE)
+        parents = re.findall(r"^parent (\w+)$", heading, re.MULTILINE)
+        return CommitText(parents, author[1] if author else "", message)
 
     async def entries(self, tree: str, *paths: str, below: bool = False) -> dict[str, GitEntry]:
         """Returns what is at these paths, or with `below` each file at or below them."""

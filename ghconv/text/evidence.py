@@ -69,8 +69,8 @@ def _basis(run: Run) -> str:
     """Says what a run stood on, besides the files."""
     if not run.setup_on:
         return ""
-    again = ", and then built again offline from these files" if run.was_built_again else ""
-    return f"It had what `setup` installed at {run.setup_on[:7]}{again}."
+    again = ", which ran again offline on these files" if run.was_built_again else ""
+    return f"Its dependencies come from `setup` on commit {run.setup_on[:7]}{again}."
 
 
 def paths_text(paths: Sequence[str]) -> str:

@@ -81,7 +81,7 @@ def test_what_setup_built_from_other_source_is_built_again(building, files, endi
     building.sandbox(setup=BUILD)
     shown, _ = checked(building, files, TEST)
     assert ending in shown
-    assert "built again offline from these files" in shown
+    assert "ran again offline on these files" in shown
     assert ("It passes on the parent." in shown) is (ending is FAILED)
 
 
@@ -98,7 +98,7 @@ def test_a_change_to_what_setup_never_read_is_a_plain_pass_even_after_the_source
     building.sandbox(setup=f"git status && curl -fsS {index.origin} && {BUILD}", hosts=[index.host])
     shown, _ = checked(building, {"notes": "y", "tests/new.js": "x"}, TEST)
     assert PASSED in shown
-    assert f"It had what `setup` installed at {building.repo.git.at('main').sha[:7]}." in shown
+    assert f"Its dependencies come from `setup` on commit {building.repo.git.at('main').sha[:7]}." in shown
     building.repo.git.push("main", {"src/a.js": "newer"})
     assert PASSED in checked(building, {"notes": "y"}, "grep newer dist/a.js")[0]
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+from ghconv.access.commits import without_claims
 from ghconv.access.provenance import Provenance
 from ghconv.agent.guidance import meet_files
 from ghconv.agent.tags import tag
@@ -18,13 +19,14 @@ from ghconv.features.coding.files import OpenTree, in_work_tree
 from ghconv.features.coding.runs import named
 from ghconv.git.merges import Merged, merged, picked
 from ghconv.git.program import EMPTY_TREE
+from ghconv.git.trees import CommitText
 from ghconv.text.redaction import redact_lines
 from ghconv.workspace.conflicts import marked_places, own_markers
 from ghconv.workspace.edits import as_shown
 from ghconv.workspace.origins import Origin
 from ghconv.workspace.worktree import check_size
 
-_LONGEST_MESSAGE = 1000
+_LONGEST_MESSAGE, _LONGEST_NAME = 1000, 100
 
 
 @tool(edits=True)
@@ -57,8 +59,8 @@ async def git_cherry_pick(here: OpenTree, ref: str, revert: bool = False) -> Cla
     work, trees, before = here.work, await here.trees(), await here.work.tree()
     await check_resolved(trees, await work.ground(), before, work.saved.conflicts)
     source = await _source(here, ref)
-    parents, message = await trees.parents_and_message(source.commit)
-    if parents:
+    original = await trees.read_commit(source.commit)
+    if parents := original.parents:
         await work.origins.mirror.require(parents[0])
     parent = parents[0] if parents else EMPTY_TREE
     old, new = (source.commit, parent) if revert else (parent, source.commit)
@@ -75,7 +77,7 @@ async def git_cherry_pick(here: OpenTree, ref: str, revert: bool = False) -> Cla
         f"It changed: {named(await trees.changes(before, kept, find_moves=True)) or 'nothing'}.{undone}"
     )
     taken = await _taken_in(here, result, source, told)
-    suggested = _message_for(source.commit, message, revert=revert)
+    suggested = _message_for(source.commit, original, revert=revert)
     shown = tag("message", redact_lines(suggested, here.settings.secrets()), outside=source.outside)
     return replace(taken, text=f"{taken.text}\nA message for the commit:\n{shown}")
 
@@ -94,12 +96,14 @@ def _state_of(result: Merged) -> str:
     return "with the conflicts that git names." if result.messages else "with no conflict."
 
 
-def _message_for(commit: str, message: str, *, revert: bool) -> str:
-    """Returns the message that git itself would give the commit."""
+def _message_for(commit: str, original: CommitText, *, revert: bool) -> str:
+    """Returns the message that git itself would give the commit. A pick also credits its author."""
+    message, _ = without_claims(original.message[:_LONGEST_MESSAGE])
     if revert:
         subject = message.partition("\n")[0]
-        return f'Revert "{subject[:_LONGEST_MESSAGE]}"\n\nThis reverts commit {commit}.'
-    return f"{message[:_LONGEST_MESSAGE].rstrip()}\n\n(cherry picked from commit {commit})"
+        return f'Revert "{subject}"\n\nThis reverts commit {commit}.'
+    credit = f"Written by {original.author[:_LONGEST_NAME]}.\n" if original.author else ""
+    return f"{message}\n\n{credit}(cherry picked from commit {commit})"
 
 
 async def _taken_in(

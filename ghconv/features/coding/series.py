@@ -73,7 +73,7 @@ class Series(Sendable):
         place = [
             ("repo", self.repo),
             ("branch", f"{self.branch} ({'which exists, and keeps its commits' if self.exists else 'new'})"),
-            ("start", self.start),
+            ("start", f"{self.start} (from {self.base})" if self.base and not self.diff_from else self.start),
         ]
         why_unsigned = _UNSIGNED_MERGE if merge_in(self.commits) else _UNSIGNED
         warnings = [

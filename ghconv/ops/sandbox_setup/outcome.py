@@ -9,7 +9,7 @@ from typing import Any, Literal
 from ghconv.domain.runs import Run
 from ghconv.ops.sandbox_setup.table import Change
 from ghconv.ops.sandbox_setup.toml_edits import as_toml
-from ghconv.workspace.excerpts import clean_lines, excerpt
+from ghconv.workspace.excerpts import clean_lines, end_of, excerpt
 from ghconv.workspace.sandbox.online import refused_hosts
 
 Result = Literal["passed", "no tests", "tests failed", "setup failed", "not tried"]
@@ -42,7 +42,7 @@ class Outcome:
 
 
 def shown_output(run: Run) -> str:
-    return excerpt(clean_lines(run.output.rstrip()), _ROOM)
+    return end_of(run.output) if run.passed else excerpt(clean_lines(run.output.rstrip()), _ROOM)
 
 
 def verdict(

@@ -24,7 +24,7 @@ def test_the_approval_and_the_pull_request_show_that_a_check_failed_though_it_en
     boxed.approve_all()
     pull = boxed.repo.threads[-1]
     claim = f"> [!IMPORTANT]\n> **Evidence from ghconv:** on a clean copy of commit {pull.head_sha[:7]}, "
-    assert pull.body.startswith(f"{claim}{evidence}\n\nThis says nothing of later commits.")
+    assert pull.body.startswith(f"{claim}{evidence}\n\nThis says nothing of commits that are pushed later.")
 
 
 def test_no_ignored_or_left_over_file_helps_a_check_and_it_changes_nothing(boxed):

@@ -1,5 +1,6 @@
 """Merges and cherry-picks are made by git, resolved by the agent, and shown for what they are."""
 
+import re
 import shutil
 
 import pytest
@@ -13,6 +14,7 @@ LINES = "".join(f"line {number}\n" for number in range(20))
 MERGE, COMMIT_HERE = call("git_merge", ref="main"), call("github_commit", message="Merge main")
 MARKED = "<<<<<<< HEAD\nours\n=======\ntheirs\n>>>>>>> MERGE_HEAD\n"
 RESOLVE = edit(MARKED, "both\n")
+FIXED = "Fix it\n\nWhy.\n\nCo-authored-by: A helper <helper@example.com>"
 WORKFLOW = ".github/workflows/ci.yml"
 
 
@@ -266,7 +268,7 @@ def fix(git):
     """A fix on main, which has moved on since the branch 4.x left it."""
     git.push("4.x", {"version": "4\n"})
     git.push("main", {"version": "5\n", "a": f"new in 5\n{LINES}"})
-    git.push("main", {"a": f"new in 5\n{LINES}fixed\n", WORKFLOW: "changed\n"}, message="Fix it\n\nWhy.")
+    git.push("main", {"a": f"new in 5\n{LINES}fixed\n", WORKFLOW: "changed\n"}, message=FIXED)
     return git.branches["main"]
 
 
@@ -278,8 +280,9 @@ def test_a_backport_is_picked_and_its_pull_request_is_based_on_the_old_branch(
         coder.needs_no_approval()
     _, told, *_ = coder.do(call("checkout", ref="4.x"), call("git_cherry_pick", ref=fix[:7]), COMMIT, OPEN)
     assert f"These changes are undone: {WORKFLOW} is never written" in told
-    assert f"Fix it\n\nWhy.\n\n(cherry picked from commit {fix})" in told
+    assert re.search(rf"Fix it\n\nWhy.\n\nWritten by \w.*\.\n\(cherry picked from commit {fix}\)", told)
     if needs_approval:
+        assert f"start: {git.branches['4.x']} (from 4.x)" in coder.shown()
         coder.approve_all()
     opened = coder.repo.threads[-1]
     assert opened.base == "4.x"
