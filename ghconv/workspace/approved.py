@@ -10,7 +10,7 @@ from ghconv.db.database import Queries, reads
 from ghconv.db.tables import effects
 from ghconv.domain.effects import EffectState
 from ghconv.domain.files import as_text
-from ghconv.domain.series import MOST_COMMITS
+from ghconv.domain.series import MOST_COMMITS, OWN_PREFIX
 from ghconv.domain.threads import Repo
 from ghconv.text.marker import digest
 from ghconv.workspace.origins import Origin
@@ -57,10 +57,12 @@ async def _before_unseen(workspace: Workspace, repo: Repo, origin: Origin) -> st
 
     A commit on a person's branch was approved, or was merged there by a member.
     """
-    prefix, mirror = workspace.live.for_repo(repo.name).branch_prefix, workspace.origins(repo).mirror
-    if origin.branch and not origin.branch.startswith(prefix):
+    mirror = workspace.origins(repo).mirror
+    # The agent's branches from before `branch_prefix` was set are still its own.
+    prefixes = (workspace.live.for_repo(repo.name).branch_prefix, OWN_PREFIX)
+    if origin.branch and not origin.branch.startswith(prefixes):
         return origin.commit
-    of_people = ("--not", f"--exclude={prefix}*", "--branches", "--tags")
+    of_people = ("--not", *(f"--exclude={prefix}*" for prefix in prefixes), "--branches", "--tags")
     options = ("-z", "--topo-order", "--reverse", "--format=%P%n%B")
     listed = as_text(await mirror.git.run("log", *options, origin.commit, *of_people))
     if listed and mirror.is_shallow:

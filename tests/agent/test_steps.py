@@ -2,6 +2,7 @@
 
 import pytest
 
+from ghconv.engine.claim import Claim
 from ghconv.practice.model import call
 from standins.model import together
 from tests.agent.lone_agent import cache_misses
@@ -107,3 +108,13 @@ def test_an_answer_is_used_only_if_commands_hold_no_surprise(sandboxed, calls, i
     respond(sandboxed, *calls, OPEN, ANSWER)
     assert ("The cause was a typo." in sandboxed.replies()[0]) is is_used
     assert waiting(sandboxed) == ["github_commit", "github_create_pull_request"]
+
+
+def test_progress_names_each_tool_of_a_response_only_as_it_starts(team, monkeypatch):
+    noted = []
+    monkeypatch.setattr(Claim, "note_doing", lambda claim, doing: noted.append(doing))
+    respond(team, WRITE, COMMIT)
+    assert noted == [
+        "So far I have called `write_file`. The latest is `write_file`.",
+        "So far I have called `write_file`, `github_commit`. The latest is `github_commit`.",
+    ]

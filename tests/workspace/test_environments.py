@@ -111,6 +111,9 @@ def test_it_does_not_run_on_a_commit_that_a_guardrail_let_through_unseen(project
     assert project.repo.git.files("ghconv/fix")["requirements.txt"][1] == "unseen\n"
     assert NOTE in project.use("run", command=LOOK)
     assert index.asked == ["/old"]
+    project.configure(branch_prefix="bot/")
+    project.use("run", command=LOOK)
+    assert "/unseen" not in index.asked
 
 
 @pytest.mark.slow
