@@ -145,6 +145,7 @@ def in_work_tree(function: Callable[..., Awaitable[Classified]]) -> Callable[...
     async def run(turn: Turn, repo: str | None, **arguments: Any) -> Classified:
         here = await OpenTree.of(turn, repo)
         if told := here.done_before:
+            turn.state(FilesRead).add_from(told)
             return Classified(told, has_failed=told.startswith(FAILED))
         return await function(here, **arguments)
 

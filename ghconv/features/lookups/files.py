@@ -37,9 +37,13 @@ class FilesRead(TurnState):
     def begin(cls, turn: Turn) -> Self:
         read = cls()
         for result in turn.state(Earlier).results:
-            if found := _FILE_TAG.match(result):
-                read.add(found[1], html.unescape(found[2]), found[3])
+            read.add_from(result)
         return read
+
+    def add_from(self, result: str) -> None:
+        """Records the file that a tool's result shows or says was written, if there is one."""
+        if found := _FILE_TAG.match(result):
+            self.add(found[1], html.unescape(found[2]), found[3])
 
     def add(self, repo: str, path: str, version: str | None) -> None:
         """Records that a file was shown. With no `version`, only a part of it was."""

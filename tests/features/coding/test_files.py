@@ -157,6 +157,16 @@ def test_an_edit_is_not_made_twice_after_a_kill(team):
     assert committed(team) == {"b": b"one\nmore\n"}
 
 
+def test_a_file_that_was_written_just_before_a_restart_can_be_written_again(coder):
+    task = coder.task()
+    for contents in (["one\n"], ["one\n", "two\n"]):
+        with coder.turn(task=task) as gate:
+            for content in contents:
+                arguments = {"path": "a", "content": content}
+                told = coder.run(gate.call(gate.tools["write_file"], arguments, call_id=content, room=9999))
+                assert "Written." in told
+
+
 def test_a_file_that_was_pushed_to_since_an_earlier_turn_read_it_is_not_written_whole(team):
     team.repo.git.push("main", {"a.txt": "one\ntwo\n"})
     team.use("github_get_file", path="a.txt")
