@@ -4,6 +4,7 @@ import unicodedata
 
 import pytest
 
+from ghconv.agent.turn import Earlier
 from ghconv.domain.files import EXECUTABLE, LINK, PLAIN
 from ghconv.practice.loopback import HANG_UP
 from ghconv.practice.model import call
@@ -158,13 +159,17 @@ def test_an_edit_is_not_made_twice_after_a_kill(team):
 
 
 def test_a_file_that_was_written_just_before_a_restart_can_be_written_again(coder):
-    task = coder.task()
-    for contents in (["one\n"], ["one\n", "two\n"]):
-        with coder.turn(task=task) as gate:
-            for content in contents:
-                arguments = {"path": "a", "content": content}
-                told = coder.run(gate.call(gate.tools["write_file"], arguments, call_id=content, room=9999))
-                assert "Written." in told
+    def put(gate, content):
+        arguments = {"path": "a", "content": content}
+        return coder.run(gate.call(gate.tools["write_file"], arguments, call_id=content, room=9999))
+
+    with coder.turn(task=(task := coder.task())) as gate:
+        in_the_transcript = put(gate, "one\n")
+        put(gate, "two\n")
+    with coder.turn(task=task) as gate:
+        gate.turn.keep(Earlier(results=[in_the_transcript]))
+        put(gate, "two\n")
+        assert "Written." in put(gate, "three\n")
 
 
 def test_a_file_that_was_pushed_to_since_an_earlier_turn_read_it_is_not_written_whole(team):
