@@ -159,7 +159,7 @@ def test_a_command_waits_for_the_holder_of_the_lock(team, tmp_path):
 @pytest.mark.ci
 def test_a_loop_answers_and_a_second_loop_exits_at_once(team):
     with team.start("sweep", "--loop", "--interval", "0.05") as loop:
-        loop.until(lambda: loop.logged("listening"), "the start")
+        loop.until(lambda: "first sweep" in loop.output, "the first sweep")  # It leaves older comments alone.
         second = team.cli("sweep", "--loop")
         assert second.code == 0
         assert second.out == ""
