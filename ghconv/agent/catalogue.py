@@ -7,11 +7,9 @@ session. That keeps vendors' caches, and needs nothing of a server but that it c
 
 import json
 from collections.abc import Collection
-from dataclasses import dataclass
-from typing import Any
 
 from ghconv.agent.calls import FINAL_ANSWER, USE_TOOL
-from ghconv.agent.tool import Tool
+from ghconv.agent.tool import Declaration, Tool
 
 _INTRODUCTION = "Call one of these tools, or with `describe` get its description:"
 _SCHEMA = {
@@ -26,19 +24,6 @@ _SCHEMA = {
 }
 _TOLD_ELSEWHERE = ("repo", "page", "skip")
 """The instructions explain the first of these arguments, and a result that is cut names the others."""
-
-
-@dataclass(frozen=True)
-class Declaration:
-    """Holds all that the model is sent of one tool."""
-
-    name: str
-    description: str
-    schema: dict[str, Any]
-
-    @property
-    def as_text(self) -> str:
-        return self.name + self.description + json.dumps(self.schema)
 
 
 _FINAL_ANSWER = Declaration(
@@ -56,7 +41,7 @@ def declarations_of(tools: Collection[Tool]) -> list[Declaration]:
         if tool.is_only_named:
             named.append(_entry_of(tool))
         else:
-            declared.append(Declaration(tool.name, tool.description, tool.schema))
+            declared.append(tool.declaration)
     if has_final_answer(tools):
         declared.append(_FINAL_ANSWER)
     if named:

@@ -72,8 +72,8 @@ class Gate:
 
     def leave_out_the_largest(self, characters: int) -> None:
         """Leaves out optional tools until the rest of them fit in so many characters."""
-        while sum(len(tool.as_text) for tool in self.optional_tools) > characters:
-            largest = max(self.optional_tools, key=lambda tool: len(tool.as_text))
+        while sum(len(tool.declaration.as_text) for tool in self.optional_tools) > characters:
+            largest = max(self.optional_tools, key=lambda tool: len(tool.declaration.as_text))
             log.warning("a tool is left out, since the model's window has no room", tool=largest.name)
             self.leave_out(largest, "the model's window has no room for it")
 

@@ -28,6 +28,19 @@ Skip: TypeAlias = Annotated[int, Field(ge=0)]
 
 
 @dataclass(frozen=True)
+class Declaration:
+    """Holds all that the model is sent of one tool."""
+
+    name: str
+    description: str
+    schema: dict[str, Any]
+
+    @cached_property
+    def as_text(self) -> str:
+        return self.name + self.description + json.dumps(self.schema)
+
+
+@dataclass(frozen=True)
 class Classified:
     """A result in which the tool has told members' text from outside text."""
 
@@ -123,9 +136,9 @@ class Tool:
         return replace(self, build_schema=build_schema, description=description)
 
     @cached_property
-    def as_text(self) -> str:
-        """Returns the tool as it is sent in full, to be counted."""
-        return self.name + self.description + json.dumps(self.schema)
+    def declaration(self) -> Declaration:
+        """Returns the tool as it is sent in full."""
+        return Declaration(self.name, self.description, self.schema)
 
 
 Toolset: TypeAlias = Callable[[Turn], Awaitable[Sequence[Tool]]]
