@@ -92,7 +92,7 @@ async def github_commit(
     series = await _series_of(plan, exists=head is not None)
 
     remark = _remark(series, amend=amend, dropped=dropped) + plan.told
-    why = await _why_it_waits(plan, waiting if kept else None)
+    why = await _why_it_waits(plan, series, waiting if kept else None)
     write = _as_write(series, remark, why, wants_a_check=bool(check.strip()), has_news=bool(dropped))
     if head is None:
         write = replace(write, before_waiting=partial(_check_rulesets, here, branch))
@@ -198,10 +198,10 @@ def _remark(series: Series, *, amend: bool, dropped: Sequence[str]) -> str:
     return remark
 
 
-async def _why_it_waits(plan: Plan, earlier: Effect | None) -> str | None:
+async def _why_it_waits(plan: Plan, series: Series, earlier: Effect | None) -> str | None:
     """Returns the reason why a series needs approval, whatever the guardrails allow."""
     brought = plan.here.work.saved.brought
-    if await _is_a_persons(plan.here, plan.branch):
+    if await _is_a_persons(plan.here, series):
         return "the branch is a person's"
     if plan.diff_from or (brought and brought.may_be_a_forks):
         return "it brings code from a fork to a branch of this repository"
@@ -210,13 +210,13 @@ async def _why_it_waits(plan: Plan, earlier: Effect | None) -> str | None:
     return earlier.waits_because if earlier else None
 
 
-async def _is_a_persons(here: OpenTree, branch: str) -> bool:
+async def _is_a_persons(here: OpenTree, series: Series) -> bool:
     """People may use the operator's own prefix too, so there a branch is ours only if we have made it."""
-    if not branch.startswith(here.settings.branch_prefix):
+    if not series.branch.startswith(here.settings.branch_prefix):
         return True
-    if branch.startswith(OWN_PREFIX) or not await here.work.origins.branch(branch):
+    if series.branch.startswith(OWN_PREFIX) or not series.exists:
         return False
-    return await StoredSeries(here.turn.database).base_of(here.repo.name, branch) is None
+    return await StoredSeries(here.turn.database).base_of(series.repo, series.branch) is None
 
 
 async def _stored_with_the_work_tree(
