@@ -1,12 +1,12 @@
 """Evidence says what it stood on, and is never a pass that a fresh clone would not give."""
 
-import shutil
 import subprocess
 
 import pytest
 
 from ghconv.practice.model import call
 from tests.support.coding import OPEN, bash, inside, write
+from tests.workspace.mounts import mounted_state
 from tests.workspace.sandbox.test_setup import index
 
 __all__ = ["index"]
@@ -125,12 +125,8 @@ def test_other_files_that_setup_has_read_count_even_if_it_builds_nothing(boxed, 
 
 @pytest.fixture
 def without_access_times(tmp_path):
-    (state := tmp_path / "state").mkdir()
-    mount = ["mount", "-t", "tmpfs", "-o", "noatime,mode=700", "tmpfs", state]
-    if not shutil.which("mount") or subprocess.run(mount, capture_output=True).returncode:
-        pytest.skip("this user cannot mount a file system")
-    yield
-    subprocess.run(["umount", "--lazy", state], check=True)
+    with mounted_state(tmp_path, "noatime"):
+        yield
 
 
 @pytest.mark.slow

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import subprocess
 from contextlib import ExitStack
 
 import pytest
@@ -12,6 +11,7 @@ from ghconv.practice.model import call
 from ghconv.workspace.disk import Disk
 from tests.support.coding import bash, write
 from tests.support.team import committing
+from tests.workspace.mounts import mounted_state
 
 NO_ROOM = "has no more room"
 
@@ -43,12 +43,8 @@ def test_a_folder_that_is_in_use_stays_whatever_the_total(tmp_path):
 @pytest.fixture
 def small_disk(tmp_path):
     """Makes the state folder a file system of 32 MB."""
-    (state := tmp_path / "state").mkdir()
-    mount = ["mount", "-t", "tmpfs", "-o", "size=32m,nr_inodes=4000,mode=700", "tmpfs", state]
-    if not shutil.which("mount") or subprocess.run(mount, capture_output=True).returncode:
-        pytest.skip("this user cannot mount a small file system")
-    yield
-    subprocess.run(["umount", "--lazy", state], check=True)
+    with mounted_state(tmp_path, "size=32m,nr_inodes=4000"):
+        yield
 
 
 @pytest.fixture
