@@ -184,6 +184,8 @@ class Trees:
             return await git.line("write-tree")
 
     async def changes(self, old: str, new: str, *, find_moves: bool = False) -> list[Change]:
+        if old == new:
+            return []
         options = ["-M"] if find_moves else []
         fields = iter(_fields(await self.git.run("diff-tree", "-r", "-z", *options, old, new)))
         changes = []

@@ -80,7 +80,7 @@ class Checkout:
     async def lay_over(self, tree: str) -> list[Change]:
         """Writes the files in which a tree differs from the one that is held. `restore` undoes that too."""
         await until_the_clock_has_passed(self.folder / "listing")
-        changes = await self.trees.changes(self.tree, tree) if tree != self.tree else []
+        changes = await self.trees.changes(self.tree, tree)
         if changes:
             # `read-tree -u` would do all of this, but takes four times as long in a large repository.
             await update_index(self.git, changes)

@@ -95,7 +95,7 @@ class Environments:
         if (environment := await self.of(code)) is None:
             return None, Stale()
         installed, origin = environment.installed, environment.origin
-        stale = await self._stale(installed, await _changes(code.trees, installed.commit, origin.commit))
+        stale = await self._stale(installed, await code.trees.changes(installed.commit, origin.commit))
         if stale.built or stale.rewritten or stale.recipes:
             newer = await self._newer(installed, origin, variant=origin.commit)
             environment = replace(await self._compared(code, origin, newer), failure=environment.failure)
@@ -136,7 +136,7 @@ class Environments:
     async def _environment(self, code: Snapshot, origin: Origin) -> Environment:
         """If the branch itself has changed a file that `setup` took orders from, `setup` runs again."""
         installed = await self._installed(origin)
-        since = await _changes(code.trees, installed.commit, origin.commit)
+        since = await code.trees.changes(installed.commit, origin.commit)
         stale = await self._stale(installed, since)
         if stale.has_other_orders:
             orders = [(each.path, each.new and each.new.id) for each in since if each.path in stale.recipes]
@@ -217,10 +217,6 @@ class Environments:
         sandbox = self.commands.settings.sandbox
         log.info("running sandbox.setup", repo=self.commands.repo.name, commit=code.head)
         return await self.commands.run(checkout, sandbox.setup, lend_and_start)
-
-
-async def _changes(trees: Trees, one: str, other: str) -> list[Change]:
-    return await trees.changes(one, other) if one != other else []
 
 
 async def _added(checkout: Checkout) -> tuple[str, ...]:

@@ -117,7 +117,7 @@ def _shallow_commits(mirror: Git) -> list[str]:
 
 async def _index_at(head: str, checkout: Checkout, kept: Path) -> Path:
     """Returns an index of `head`. It has the sizes and times of the files that the checkout shares."""
-    changes = await checkout.trees.changes(checkout.tree, head) if head != checkout.tree else []
+    changes = await checkout.trees.changes(checkout.tree, head)
     if not changes:
         return checkout.index
     # It stays right while the same files are changed again and again.
