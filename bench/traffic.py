@@ -143,6 +143,8 @@ class Traffic:
         self.inbox = github.add_repo(INBOX, private=True)
         self.clock = github.open(self.watched, "alice", "Where the schedule speaks")
         self.clock.created_at -= timedelta(days=1)
+        # Its webhook still says that it is new. Rules that start within this second would triage it.
+        github.take_hooks()
         self.tickets = rig.enter_context(TicketServer())
         server = {"url": self.tickets.url, "tools": {"file": "allow"}, "repos": [TICKETS]}
         rig.settings |= {

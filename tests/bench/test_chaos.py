@@ -69,6 +69,10 @@ def test_the_verdict_in_a_discussion(traffic, monkeypatch, in_the_lane, at_the_t
     assert harms(traffic) == found
 
 
+def test_nothing_is_announced_before_the_first_request(traffic):
+    assert traffic.rig.github.take_hooks() == []
+
+
 def test_a_seed_gives_the_same_schedule():
     assert schedule(3, 200, 10) == schedule(3, 200, 10)
     assert schedule(3, 200, 10) != schedule(4, 200, 10)
