@@ -1,5 +1,6 @@
 """A real `ghconv serve` on one site, with the commands that its operator would run."""
 
+import math
 import os
 import subprocess
 import time
@@ -29,12 +30,15 @@ class ServedBot(ExitStack):
             "model_url": model.url,
         } | settings
         (folder / "ghconv.toml").write_text("".join(f"{k} = {toml(v)}\n" for k, v in settings.items()))
+        written_at = time.time()
         self._environment = os.environ | {"GHCONV_CONFIG": str(folder / "ghconv.toml")}
         if hears_by != "sweep":
             site.add_hook(f"http://127.0.0.1:{self.port}/webhooks/github")
         if hears_by != "webhook":
             assert self.run("sweep").returncode == 0  # What is there before the first sweep is left alone.
         self.start()
+        # A forge counts whole seconds, so what happens in this one would seem to come before the rules.
+        time.sleep(max(math.ceil(written_at) - time.time(), 0))
 
     def launch(self):
         serve = [*self.command, "serve", "--port", str(self.port)]
