@@ -101,8 +101,8 @@ class RepoAccess:
             if why := permits.denial(permit, role, policy):
                 raise DeniedError(why)
 
-    async def reason_to_wait(self, tool: str, write: Operation, target: Repo, read: Provenance) -> str | None:
-        """Says why a write must wait for a person, if it must. `read` is the session's provenance."""
+    async def reason_to_wait(self, write: Operation, target: Repo, read: Provenance) -> str | None:
+        """Says why a write must wait whatever the settings allow. `read` is the session's provenance."""
         home = await self.home()
         if read.private:  # The target may have been made public since this turn first read it.
             target = await self.access.github.repo(target.name)
@@ -111,11 +111,12 @@ class RepoAccess:
             read = replace(read, outside=None)
         elif self.principal.rule:
             return f"the rule {self.principal.rule} asked for it, and no person did"
-        return (
-            why_write_waits(read, target, home)
-            or permits.reason_to_ask(tool, self.settings)
-            or permits.reason_to_ask(tool, self.access.live.for_repo(target.name))
-        )
+        return why_write_waits(read, target, home)
+
+    def reason_to_ask(self, tool: str, target: Repo) -> str | None:
+        """Says why the settings of this repository, or those of the target, make a write wait."""
+        of_the_target = self.access.live.for_repo(target.name)
+        return permits.reason_to_ask(tool, self.settings) or permits.reason_to_ask(tool, of_the_target)
 
     async def home(self) -> Repo | None:
         """Reads the thread's repository afresh, since it may have been made public after the message."""

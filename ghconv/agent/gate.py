@@ -188,7 +188,12 @@ class Gate:
         await turn.repos.check(tool.permit, target.name, since=now())
         if target.archived:
             raise DeniedError(f"{target.name} is archived, and takes no writes")
-        waits_because = await turn.repos.reason_to_wait(tool.name, write.operation, target, turn.provenance)
+        # The settings come last, since any other reason tells the approver more about what to look for.
+        waits_because = (
+            await turn.repos.reason_to_wait(write.operation, target, turn.provenance)
+            or write.waits_because
+            or turn.repos.reason_to_ask(tool.name, target)
+        )
         home = await turn.repos.home()
         return NewEffect(
             key=effect_key(turn.key, write.operation),
@@ -198,7 +203,7 @@ class Gate:
             operation=write.operation,
             at_home=home is None or home.id == target.id,
             admins_only=tool.permit.admins_only,
-            waits_because=waits_because or write.waits_because,
+            waits_because=waits_because,
         )
 
 

@@ -81,6 +81,11 @@ def test_a_setting_that_would_not_mean_what_it_seems_to_is_refused(setting):
         Settings(**setting)
 
 
+def test_the_approval_of_a_workflow_says_that_it_is_one_although_every_commit_waits(coder):
+    coder.configure(closed_paths=["deploy/"])
+    assert "because it changes a workflow" in coder.do(write("x\n", ".github/workflows/a.yml"), COMMIT)[-1]
+
+
 def test_a_repository_can_close_a_path_and_open_its_workflows_where_a_change_always_waits(coder):
     own = {"closed_paths": ["deploy/"], "guardrails": {"github_commit": "allow"}}
     coder.configure(repo={"acme/widgets": own})
