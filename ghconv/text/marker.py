@@ -1,9 +1,10 @@
-"""Ends each of our posts with a hidden marker, by which a retry finds it: GitHub has no idempotency key."""
+"""Marks each of our posts and commits, so that a retry finds it: GitHub has no idempotency key."""
 
 import hashlib
 import re
 
 _MARKER = re.compile(r"^<!-- ghconv:[0-9a-f]{20} -->(?=\s*$)", re.MULTILINE)
+_TRAILER = re.compile(r"^Ghconv-Effect: \w+", re.MULTILINE)
 
 
 def digest(text: str, length: int = 20) -> str:
@@ -31,6 +32,16 @@ def marker_in(body: str) -> str | None:
 
 def unmarked(body: str) -> str:
     return _MARKER.sub("", body).rstrip()
+
+
+def trailers_for(effect_key: str, commits: int) -> list[str]:
+    """Returns for each commit of a series the line in its message by which it is known as that effect's."""
+    keys = [f"{effect_key}:{number}" for number in range(1, commits)]
+    return [f"Ghconv-Effect: {digest(key)}" for key in (*keys, effect_key)]
+
+
+def trailers_in(message: str) -> list[str]:
+    return _TRAILER.findall(message)
 
 
 MARKER_LENGTH = len(marked("", ""))

@@ -1,6 +1,5 @@
 """Finds the latest commit of a branch that a member stands behind, and so neither a bot nor the agent."""
 
-import re
 from dataclasses import replace
 from itertools import takewhile
 
@@ -12,11 +11,10 @@ from ghconv.domain.effects import EffectState
 from ghconv.domain.files import as_text
 from ghconv.domain.series import MOST_COMMITS, OWN_PREFIX
 from ghconv.domain.threads import Repo
-from ghconv.text.marker import digest
+from ghconv.text.marker import trailers_for, trailers_in
 from ghconv.workspace.origins import Origin
 from ghconv.workspace.workspace import Workspace
 
-_MARK = re.compile(r"^Ghconv-Effect: (\w+)", re.MULTILINE)
 _MOST_BOT_COMMITS = 20
 
 
@@ -49,7 +47,7 @@ async def _before_bots(workspace: Workspace, repo: Repo, origin: Origin) -> str 
 
 def _is_another_bots(commit: str) -> bool:
     _, author, message = commit.split("\n", 2)
-    return author.endswith("[bot]") and not _MARK.search(message)
+    return author.endswith("[bot]") and not trailers_in(message)
 
 
 async def _before_unseen(workspace: Workspace, repo: Repo, origin: Origin) -> str | None:
@@ -68,15 +66,14 @@ async def _before_unseen(workspace: Workspace, repo: Repo, origin: Origin) -> st
     if listed and mirror.is_shallow:
         return None  # The commits before it are not here, and any of them may be unseen.
     # Git's own search for trailers would not do. A line of scissors in the model's message ends it early.
-    ours = [commit for commit in listed.split("\0") if _MARK.search(commit)]
+    ours = [commit for commit in listed.split("\0") if trailers_in(commit)]
     if not ours:
         return origin.commit
     keys = await _ApprovedCommits(workspace.database).keys()
-    # The last commit of a series is marked with its effect's key, and each before it with a number too.
-    endings = ["", *(f":{number}" for number in range(1, min(len(ours), MOST_COMMITS)))]
-    approved = {digest(key + ending) for key in keys for ending in endings}
+    longest = min(len(ours), MOST_COMMITS)  # A longer series has all the trailers of a shorter one.
+    approved = {trailer for key in keys for trailer in trailers_for(key, longest)}
     for commit in ours:
-        if not approved.issuperset(_MARK.findall(commit)):
+        if not approved.issuperset(trailers_in(commit)):
             return await _first_parent(workspace, repo, commit)
     return origin.commit
 

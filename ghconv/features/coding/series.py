@@ -28,7 +28,7 @@ from ghconv.git.merges import ground_of
 from ghconv.git.program import GitError
 from ghconv.git.trees import Trees, clashes
 from ghconv.github import GitHub
-from ghconv.text.marker import digest
+from ghconv.text.marker import trailers_for
 from ghconv.workspace.mirror import Mirror
 from ghconv.workspace.workspace import Workspace
 
@@ -108,9 +108,7 @@ class Series(Sendable):
         return arguments | {"commits": commits}
 
     def trailers(self, effect: Effect) -> list[str]:
-        """Returns for each commit the line in its message by which it is known as this effect's."""
-        keys = [f"{effect.key}:{number}" for number in range(1, len(self.commits))]
-        return [f"Ghconv-Effect: {digest(key)}" for key in (*keys, effect.key)]
+        return trailers_for(effect.key, len(self.commits))
 
     # How it is sent
 
