@@ -81,6 +81,15 @@ class AskedSeries:
     branch: str
     commits: tuple[StoredCommit, ...]
 
+    @property
+    def is_made(self) -> bool:
+        return self.state is EffectState.DONE
+
+    @property
+    def is_waiting(self) -> bool:
+        """Says whether it still waits for approval, or is being pushed."""
+        return not self.state.settled
+
 
 class WorkTrees(Queries):
     @reads
@@ -142,7 +151,7 @@ def is_uncommitted(db: Connection, row: Mapping[Any, Any], *, count_waiting: boo
     """
     tree = to_value(SavedTree, row)
     series = _series_of(db, tree)
-    if series and (series.state is EffectState.DONE or (count_waiting and not series.state.settled)):
+    if series and (series.is_made or (count_waiting and series.is_waiting)):
         return not tree.is_all_in(series.commits)
     return not tree.is_all_in(())
 

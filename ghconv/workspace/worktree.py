@@ -10,7 +10,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self, TypeAlias
 
-from ghconv.domain.effects import EffectState
 from ghconv.domain.errors import DeniedError
 from ghconv.domain.files import MEGABYTE
 from ghconv.domain.names import shown_name
@@ -166,8 +165,8 @@ class WorkTree:
 
     async def follow(self, series: AskedSeries | None) -> None:
         """Catches up with its branch. `series` is the one that it asked for, if it did."""
-        made = series if series and series.state is EffectState.DONE else None
-        self.waiting = series if series and not series.state.settled else None
+        made = series if series and series.is_made else None
+        self.waiting = series if series and series.is_waiting else None
         ref = made.branch if made else self.saved.ref
         if not self.waiting and self.is_all_in(made):
             await self._catch_up(ref)

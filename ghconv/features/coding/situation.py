@@ -12,7 +12,6 @@ from pathlib import Path
 from ghconv.agent.gate import permitted
 from ghconv.agent.tags import cut, tag
 from ghconv.agent.turn import Turn
-from ghconv.domain.effects import EffectState
 from ghconv.domain.errors import GitHubError
 from ghconv.domain.names import shown_name
 from ghconv.domain.people import Role
@@ -71,15 +70,14 @@ def about_the_pull(pull: PullRequest) -> str:
 
 def about_the_work(saved: SavedTree, series: AskedSeries | None, thread: Thread) -> list[str]:
     """Says what earlier turns have left. `series` is the one that the work tree has asked for, if it has."""
-    is_made = series is not None and series.state is EffectState.DONE
-    is_waiting = series is not None and not series.state.settled
-    if ref := series.branch if series and is_made else saved.ref:
+    ref = series.branch if series and series.is_made else saved.ref
+    if ref:
         facts = [f"Your work tree was last on {_quoted(ref)}."]
     else:
         start = "the pull request's head" if thread.is_pull else "the default branch"
         facts = [f"Your work tree is on {start}."]
-    commits = series.commits if series and (is_made or is_waiting) else ()
-    if series and is_waiting:
+    commits = series.commits if series and (series.is_made or series.is_waiting) else ()
+    if series and series.is_waiting:
         subjects = first_few([repr(commit.message.partition("\n")[0]) for commit in commits])
         facts.append(
             f"It has {some(len(commits), 'commit')} for {_quoted(series.branch)}, not pushed yet: {subjects}."
