@@ -71,7 +71,7 @@ class Task:
     attempts: int
     """How often its handler has begun afresh."""
     crashes: int
-    """How many of those attempts ended with the process."""
+    """How many of those attempts in a row have ended with the process."""
     tries: Tries
     error: str | None
     due_at: datetime | None

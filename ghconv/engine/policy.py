@@ -15,6 +15,9 @@ from ghconv.text.redaction import redact
 
 MOST_FAILURES = 3
 MOST_CRASHES = 10
+"""How many attempts in a row may end with the process."""
+MOST_ATTEMPTS = 30
+"""This ends a task whose crashes are never in a row, as when each takes the model's server down too."""
 TELL_AFTER = timedelta(minutes=3)
 GIVE_UP_AFTER = timedelta(days=1)
 OUR_FAULT = "I ran into a fault in my own code"

@@ -18,7 +18,7 @@ from ghconv.domain.tasks import Task, TaskState, Work
 from ghconv.domain.threads import Thread
 from ghconv.engine.effects import IS_WAITING, add_reply, withdraw_unsent
 from ghconv.engine.outcomes import Done, Failed, RetryAt
-from ghconv.engine.policy import MOST_CRASHES
+from ghconv.engine.policy import MOST_ATTEMPTS, MOST_CRASHES
 from ghconv.engine.transitions import check_version, move_task, work_row
 
 _WITH_KEY = tasks_where(tasks.c.key == bindparam("key"))
@@ -80,7 +80,9 @@ class Tasks(Queries):
         """Counts an attempt before it runs, so that one which kills the process counts too."""
         crashes = task.crashes + 1 if task.was_cut_short else task.crashes
         if crashes >= MOST_CRASHES:
-            raise InterruptedTooOftenError(f"{MOST_CRASHES} attempts ended with the process.")
+            raise InterruptedTooOftenError(f"{MOST_CRASHES} attempts in a row ended with the process.")
+        if task.was_cut_short and task.attempts >= MOST_ATTEMPTS:
+            raise InterruptedTooOftenError(f"It was begun {task.attempts} times, and was interrupted again.")
         if save:
             save(db)
         if task.state is TaskState.RUNNING and not task.was_cut_short:  # It has waited after a failure.
@@ -120,7 +122,8 @@ class Tasks(Queries):
         else:
             state = TaskState.QUEUED
         tries = retry.tries or task.tries
-        return move_task(db, task, state, retry.why, due_at=retry.at, tries=tries, error=error)
+        # The process has outlived this attempt, so the earlier crashes are no longer in a row.
+        return move_task(db, task, state, retry.why, due_at=retry.at, tries=tries, crashes=0, error=error)
 
     @writes
     def fail(self, db: Connection, task: Task, failed: Failed, notice: FinalComment | None) -> Task:

@@ -9,10 +9,13 @@ from itertools import product
 
 import pytest
 
+from ghconv.domain.clock import now
 from ghconv.domain.errors import InterruptedTooOftenError
-from ghconv.engine.policy import MOST_CRASHES
+from ghconv.domain.events import Tries
+from ghconv.engine.outcomes import RetryAt
+from ghconv.engine.policy import MOST_ATTEMPTS, MOST_CRASHES
 from ghconv.engine.tasks import Tasks
-from ghconv.practice.loopback import HANG_UP
+from ghconv.practice.loopback import HANG_UP, Response
 from tests.support import ROOT
 from tests.support.project import SECRET
 
@@ -124,6 +127,28 @@ def test_a_turn_that_keeps_killing_the_process_ends_in_a_notice(team):
     assert len(team.model.prompts) == 2
 
 
+@pytest.mark.slow
+def test_kills_before_and_after_an_outage_do_not_add_up_to_a_notice(team):
+    def change_the_task(assignment):
+        with closing(sqlite3.connect(team.state / "ghconv.db")) as db, db:
+            assert db.execute(f"UPDATE tasks SET {assignment}").rowcount == 1
+
+    def kill_a_turn():
+        team.model.script = lambda _: child.process.kill() or HANG_UP
+        killed(child := team.start("sweep"))
+
+    team.say("alice", "@helper hello")
+    kill_a_turn()
+    change_the_task("crashes = crashes + 8")  # To save 8 starts.
+    team.model.script = lambda _: Response(529)
+    team.cli("sweep")
+    change_the_task("due_at = moved_at")  # To save the pause.
+    kill_a_turn()
+    team.model.script = lambda _: "Done."
+    assert team.cli("sweep").code == 0
+    assert team.replies() == ["Done."]
+
+
 @pytest.mark.parametrize(
     ("when", "state"), [("after", "running"), ("after", "sending"), ("before", "posted")]
 )
@@ -143,6 +168,17 @@ def test_an_attempt_that_left_no_word_counts_as_a_crash_until_there_are_too_many
     tasks, task = Tasks(parts.app.database), parts.task()
     for _ in range(MOST_CRASHES - 1):
         task = parts.run(tasks.begin(task, None))
+    with pytest.raises(InterruptedTooOftenError):
+        parts.run(tasks.begin(task, None))
+
+
+def test_a_task_that_crashes_and_waits_by_turns_is_given_up_in_the_end(parts):
+    tasks, task = Tasks(parts.app.database), parts.task()
+    outage = RetryAt(now(), "the model is down", Tries(outage_since=now()))
+    for _ in range(MOST_ATTEMPTS - 1):
+        after_a_crash = parts.run(tasks.begin(task, None))
+        waiting = parts.run(tasks.wait(after_a_crash, outage))
+        task = parts.run(tasks.begin(waiting, None))
     with pytest.raises(InterruptedTooOftenError):
         parts.run(tasks.begin(task, None))
 
