@@ -113,14 +113,22 @@ def test_a_turn_resumes_from_the_models_last_stored_response(team):
     assert team.replies() == ["Done."]
 
 
+def kill_a_turn(team):
+    team.model.script = lambda _: child.process.kill() or HANG_UP
+    killed(child := team.start("sweep"))
+
+
+def change_the_task(team, assignment):
+    with closing(sqlite3.connect(team.state / "ghconv.db")) as db, db:
+        assert db.execute(f"UPDATE tasks SET {assignment}").rowcount == 1
+
+
 @pytest.mark.slow
 def test_a_turn_that_keeps_killing_the_process_ends_in_a_notice(team):
-    team.model.script = lambda _: child.process.kill() or HANG_UP
     team.say("alice", "@helper hello")
-    killed(child := team.start("sweep"))
-    with closing(sqlite3.connect(team.state / "ghconv.db")) as db, db:
-        assert db.execute("UPDATE tasks SET crashes = crashes + 8").rowcount == 1  # To save 8 starts.
-    killed(child := team.start("sweep"))
+    kill_a_turn(team)
+    change_the_task(team, "crashes = crashes + 8")  # To save 8 starts.
+    kill_a_turn(team)
     assert team.cli("sweep").code == 1
     (notice,) = team.replies()
     assert "kept being interrupted" in notice
@@ -129,21 +137,13 @@ def test_a_turn_that_keeps_killing_the_process_ends_in_a_notice(team):
 
 @pytest.mark.slow
 def test_kills_before_and_after_an_outage_do_not_add_up_to_a_notice(team):
-    def change_the_task(assignment):
-        with closing(sqlite3.connect(team.state / "ghconv.db")) as db, db:
-            assert db.execute(f"UPDATE tasks SET {assignment}").rowcount == 1
-
-    def kill_a_turn():
-        team.model.script = lambda _: child.process.kill() or HANG_UP
-        killed(child := team.start("sweep"))
-
     team.say("alice", "@helper hello")
-    kill_a_turn()
-    change_the_task("crashes = crashes + 8")  # To save 8 starts.
+    kill_a_turn(team)
+    change_the_task(team, "crashes = crashes + 8")  # To save 8 starts.
     team.model.script = lambda _: Response(529)
     team.cli("sweep")
-    change_the_task("due_at = moved_at")  # To save the pause.
-    kill_a_turn()
+    change_the_task(team, "due_at = moved_at")  # To save the pause.
+    kill_a_turn(team)
     team.model.script = lambda _: "Done."
     assert team.cli("sweep").code == 0
     assert team.replies() == ["Done."]
