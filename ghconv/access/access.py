@@ -113,10 +113,12 @@ class RepoAccess:
             return f"the rule {self.principal.rule} asked for it, and no person did"
         return why_write_waits(read, target, home)
 
-    def reason_to_ask(self, tool: str, target: Repo) -> str | None:
+    def reason_to_ask(self, tool: str, target: Repo, *, is_ordered: bool = False) -> str | None:
         """Says why the settings of this repository, or those of the target, make a write wait."""
-        of_the_target = self.access.live.for_repo(target.name)
-        return permits.reason_to_ask(tool, self.settings) or permits.reason_to_ask(tool, of_the_target)
+        for policy in (self.settings, self.access.live.for_repo(target.name)):
+            if why := permits.reason_to_ask(tool, policy, is_ordered=is_ordered):
+                return why
+        return None
 
     async def home(self) -> Repo | None:
         """Reads the thread's repository afresh, since it may have been made public after the message."""

@@ -79,20 +79,25 @@ def denial(permit: Permit, role: Role, policy: Policy) -> str | None:
     return None
 
 
-def reason_to_ask(tool: str, policy: Policy) -> str | None:
-    """Says why the settings make a write wait for a person, if they do."""
+def reason_to_ask(tool: str, policy: Policy, *, is_ordered: bool = False) -> str | None:
+    """Says why the settings make a write wait for a person, if they do.
+
+    A write that a member has ordered waits only for a guardrail that the operator has written.
+    """
     if policy.autonomy == "ask":
         return 'autonomy is "ask"'
-    if _guardrail(tool, policy) == "ask":
+    default = "ask" if tool in _ASK_BY_DEFAULT and not is_ordered else "allow"
+    if (_guardrail(tool, policy) or default) == "ask":
         return "the guardrails say so"
     return None
 
 
-def _guardrail(tool: str, policy: Policy) -> str:
+def _guardrail(tool: str, policy: Policy) -> str | None:
+    """Returns the guardrail that the operator has written for a tool, if there is one."""
     for name in (tool.lower(), _FOLLOWS.get(tool)):
         if name in policy.guardrails:
             return policy.guardrails[name]
-    return "ask" if tool in _ASK_BY_DEFAULT else "allow"
+    return None
 
 
 def settings_for(principal: Principal, settings: Settings) -> Settings:

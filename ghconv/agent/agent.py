@@ -88,7 +88,7 @@ class Agent:
         """Runs a turn. Only the model's failures raise ModelError: a fault of ours is raised as it is."""
         settings, models = turn.settings, self.models
         spend = Spend(turn.database)
-        meter = Meter(models.chosen_by(settings), spend, _account_of(turn), settings)
+        meter = Meter(models.chosen_by(settings), spend, _account_of(turn), settings, assignment.most_usd)
         last_call = timedelta(seconds=_TURN_SECONDS / 20)
         tools_until = now() + timedelta(seconds=_TURN_SECONDS) - last_call
         limits = Limits(calls=_MOST_CALLS, tools_until=tools_until, last_call=last_call)

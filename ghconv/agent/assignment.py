@@ -1,5 +1,6 @@
 """Describes a turn to the agent: what it is asked, with which tools, and when it is finished."""
 
+import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 
@@ -55,6 +56,10 @@ class Journal:
         """Lets one transcript stand for the whole history."""
         self.history = [transcript]
 
+    async def news(self) -> str:
+        """Returns the tags of what people have said to the turn meanwhile. It is asked before each call."""
+        return ""
+
     def note_response(self) -> None:
         """Is called whenever the model has responded."""
 
@@ -75,6 +80,8 @@ class Assignment:
     toolsets: Sequence[Toolset] = ()
     goal: Goal = ANY_ANSWER
     journal: Journal = field(default_factory=Journal)
+    most_usd: float = math.inf
+    """What the turn may cost, besides the limits of the budget."""
 
 
 @dataclass(frozen=True)

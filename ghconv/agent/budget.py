@@ -18,7 +18,7 @@ PROBE_EVERY = timedelta(seconds=30)
 SHARE_OF_THE_DAY, SHARE_AFTER_A_PROBE = 0.1, 0.5
 """Calls that broke off take at most so much of each daily limit, so that an outage cannot use up the day."""
 _KEPT_FOR_OTHERS = 0.1  # No one person can use this share of the day, whatever the model costs.
-NOTHING_SPENT = Totals(turn_tokens=0, daily_tokens=0, daily_usd=0, person_daily_usd=0)
+NOTHING_SPENT = Totals(turn_tokens=0, daily_tokens=0, daily_usd=0, person_daily_usd=0, turn_usd=0)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,20 +93,24 @@ def output_allowed(limits: Totals, spent: Totals, with_reserved: Totals, need: C
 
 
 def less_reserve(limits: Totals, last_call: CallEstimate, *, daily: bool) -> Totals:
-    """Returns the limits that leave room for a last call: `turn_tokens`, and with `daily` the others too."""
-    tokens = last_call.input_tokens + last_call.output_tokens
+    """Returns the limits that leave room for a last call: the turn's, and with `daily` the others too."""
+    tokens, usd = (
+        last_call.input_tokens + last_call.output_tokens,
+        last_call.usd(last_call.output_tokens) or 0,
+    )
     if not daily:
-        return replace(limits, turn_tokens=limits.turn_tokens - tokens)
-    return limits.plus(-tokens, -(last_call.usd(last_call.output_tokens) or 0))
+        return replace(limits, turn_tokens=limits.turn_tokens - tokens, turn_usd=limits.turn_usd - usd)
+    return limits.plus(-tokens, -usd)
 
 
 def input_allowed(limits: Totals, spent: Totals, like: CallEstimate, *, daily: bool) -> int:
     """Returns the longest prompt that a call can have, if its output and its prices are those of `like`."""
     rooms = [limits.turn_tokens - spent.turn_tokens - like.output_tokens]
+    usd = limits.turn_usd - spent.turn_usd
     if daily:
         rooms.append(limits.daily_tokens - spent.daily_tokens - like.output_tokens)
-    if daily and (price := like.price) and price.prompt:
-        usd = min(limits.daily_usd - spent.daily_usd, limits.person_daily_usd - spent.person_daily_usd)
+        usd = min(usd, limits.daily_usd - spent.daily_usd, limits.person_daily_usd - spent.person_daily_usd)
+    if (price := like.price) and price.prompt:
         rooms.append((usd - price.per_output_token * like.output_tokens) / price.prompt * like.input_tokens)
     return int(min(rooms))
 
@@ -116,11 +120,12 @@ def _tightest(limits: Totals, used: Totals, need: CallEstimate) -> tuple[str, in
     left = {name: limit - getattr(used, name) for name, limit in vars(limits).items()}
     rooms = {name: left[name] - need.input_tokens for name in ("daily_tokens", "turn_tokens")}
     if price := need.price:
-        for name in ("daily_usd", "person_daily_usd"):
+        for name in ("daily_usd", "person_daily_usd", "turn_usd"):
             spare, each = left[name] - price.prompt, price.per_output_token
             rooms[name] = spare / each if each else math.copysign(math.inf, spare)
     # A turn that is too large stays so tomorrow.
-    name = "turn_tokens" if rooms["turn_tokens"] < need.least_room else min(rooms, key=rooms.__getitem__)
+    exceeded = [name for name in ("turn_tokens", "turn_usd") if rooms.get(name, math.inf) < need.least_room]
+    name = exceeded[0] if exceeded else min(rooms, key=rooms.__getitem__)
     return name, int(max(min(rooms[name], need.output_tokens), 0))
 
 

@@ -89,7 +89,11 @@ class Context:
 
     def tell(self, text: str) -> None:
         """Says something to the model in code's own voice."""
-        event, last = UserPromptPart(tag("event", text)), self.messages[-1]
+        self.add(tag("event", text))
+
+    def add(self, tags: str) -> None:
+        """Adds tags to what the next call sends."""
+        event, last = UserPromptPart(tags), self.messages[-1]
         if isinstance(last, ModelRequest):
             self.messages[-1] = replace(last, parts=[*last.parts, event])
         else:

@@ -12,6 +12,7 @@ from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, Tool
 from ghconv.agent.calls import meant_call, parse_arguments
 from ghconv.agent.tags import tag
 from ghconv.agent.transcripts import text_of
+from ghconv.domain.errors import OverBudgetError
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,7 @@ TOO_MANY_CALLS = Ending("it took too many steps")
 REPEATING = Ending("the model kept repeating the same steps")
 OUT_OF_TIME = Ending("it ran out of time")
 TURN_BUDGET = Ending("it needs more than my budget for one request")
+MOST_USD = Ending("it has reached its limit on cost")
 DAILY_BUDGET = Ending("today's budget is used up")
 
 # pydantic-ai's own categories lump these together, or have none for them.
@@ -123,6 +125,12 @@ def not_concluded(reminder: str) -> Ending:
     return Ending(
         "the model did not say that it was done", "Try again, or another model.", reminder, retries=1
     )
+
+
+def over_budget(error: OverBudgetError) -> Ending:
+    if error.resets:
+        return DAILY_BUDGET
+    return MOST_USD if error.limit == "turn_usd" else TURN_BUDGET
 
 
 def raw_finish_reason(response: ModelResponse) -> str:

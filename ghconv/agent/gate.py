@@ -17,6 +17,7 @@ from ghconv.agent.assignment import Assignment
 from ghconv.agent.calls import FINAL_ANSWER, USE_TOOL, coerce_arguments
 from ghconv.agent.catalogue import description_of
 from ghconv.agent.guidance import guidance_for_files_met
+from ghconv.agent.mandate import Mandate
 from ghconv.agent.read_more import result_tag
 from ghconv.agent.steps import Steps
 from ghconv.agent.tags import tag
@@ -188,12 +189,16 @@ class Gate:
         await turn.repos.check(tool.permit, target.name, since=now())
         if target.archived:
             raise DeniedError(f"{target.name} is archived, and takes no writes")
+        mandate = turn.state(Mandate)
+        is_ordered = await mandate.covers(turn, write.operation)
         # The settings come last, since any other reason tells the approver more about what to look for.
         waits_because = (
             await turn.repos.reason_to_wait(write.operation, target, turn.provenance)
             or write.waits_because
-            or turn.repos.reason_to_ask(tool.name, target)
+            or turn.repos.reason_to_ask(tool.name, target, is_ordered=is_ordered)
         )
+        if waits_because and is_ordered:
+            waits_because = mandate.explain(turn, write.operation, waits_because)
         home = await turn.repos.home()
         return NewEffect(
             key=effect_key(turn.key, write.operation),

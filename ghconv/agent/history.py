@@ -27,7 +27,11 @@ from ghconv.text.redaction import redact
 
 _THREAD = select(threads).where(threads.c.id == THREAD)
 _UNSUMMARISED = case((turns.c.position > bindparam("summary_to"), turns.c.transcript)).label("transcript")
-_IS_FINISHED = (turns.c.thread_id == THREAD, turns.c.position.is_not(None))
+_IS_FINISHED = (
+    turns.c.thread_id == THREAD,
+    turns.c.session == bindparam("name"),
+    turns.c.position.is_not(None),
+)
 _FINISHED = select(turns.c.heard, _UNSUMMARISED).where(*_IS_FINISHED).order_by(turns.c.position)
 _TRANSCRIPT = select(turns.c.transcript).where(turns.c.task_id == bindparam("id"), turns.c.position.is_(None))
 _LAST = select(func.coalesce(func.max(turns.c.position), 0)).where(turns.c.thread_id == THREAD)
@@ -60,10 +64,18 @@ class History(Queries):
         thread = db.execute(_THREAD, {"thread": thread_id}).first()
         if thread is None:
             return Memory()
-        rows = db.execute(_FINISHED, {"thread": thread_id, "summary_to": thread.summary_to}).all()
+        rows = db.execute(_FINISHED, {"thread": thread_id, "name": "", "summary_to": thread.summary_to}).all()
         transcripts = tuple(filter(None, [thread.summary, *(row.transcript for row in rows)]))
         heard = frozenset(key for row in rows for key in row.heard)
         return Memory(transcripts, heard, stored_provenance(db, thread_id), thread.forgotten_at)
+
+    @reads
+    def memory_of(self, db: Connection, thread_id: int, session: str) -> Memory:
+        """Returns the turns of a session beside the thread's own. Its owner keeps its provenance."""
+        rows = db.execute(_FINISHED, {"thread": thread_id, "name": session, "summary_to": 0}).all()
+        heard = frozenset(key for row in rows for key in row.heard)
+        forgotten_at = db.execute(_THREAD, {"thread": thread_id}).one().forgotten_at
+        return Memory(tuple(row.transcript for row in rows), heard, forgotten_at=forgotten_at)
 
     @reads
     def unfinished(self, db: Connection, task: Task) -> str | None:
@@ -73,8 +85,7 @@ class History(Queries):
 
     @writes
     def checkpoint(self, db: Connection, task: Task, transcript: str, heard: Collection[str]) -> None:
-        check_version(db, task)
-        _save(db, task, transcript, heard, None)
+        checkpoint(db, task, transcript, heard)
 
     @writes
     def summarise(self, db: Connection, task: Task, summary: str) -> None:
@@ -88,9 +99,15 @@ class History(Queries):
         add_provenance(db, thread_id, read)
 
 
-def add_turn(db: Connection, task: Task, transcript: str, heard: Collection[str]) -> None:
-    """Makes a finished turn the latest of its session."""
-    _save(db, task, transcript, heard, db.execute(_LAST, {"thread": task.thread_id}).scalar_one() + 1)
+def checkpoint(db: Connection, task: Task, transcript: str, heard: Collection[str]) -> None:
+    check_version(db, task)
+    _save(db, task, heard, transcript=transcript, position=None)
+
+
+def add_turn(db: Connection, task: Task, transcript: str, heard: Collection[str], session: str = "") -> None:
+    """Makes a finished turn the latest of its session, which by default is the thread's own."""
+    position = db.execute(_LAST, {"thread": task.thread_id}).scalar_one() + 1
+    _save(db, task, heard, transcript=transcript, position=position, session=session)
 
 
 def clear_history(db: Connection, thread_id: int) -> None:
@@ -101,9 +118,8 @@ def clear_history(db: Connection, thread_id: int) -> None:
     clear_provenance(db, thread_id)
 
 
-def _save(db: Connection, task: Task, transcript: str, heard: Collection[str], position: int | None) -> None:
+def _save(db: Connection, task: Task, heard: Collection[str], **values: object) -> None:
     """Stores a transcript. `heard` is written only once, since a resumed turn keeps its first prompt."""
-    values = {"transcript": transcript, "position": position}
     row = {"task_id": task.id, "thread_id": task.thread_id, "heard": sorted(heard), **values}
     db.execute(upsert(db, turns, *values), row)
 

@@ -77,6 +77,8 @@ class Loop:
                 messages.pop()
                 answer = await self._handle(stored, None)
             while answer is None:
+                if news := await self._journal.news():
+                    self._context.add(news)
                 response, cap = await self._next_call()
                 answer = await self._handle(response, cap)
             return answer
@@ -185,7 +187,7 @@ class Loop:
             if error.resets and not self._goal.needs_answer:
                 raise  # All of the work tomorrow is worth more than half of it now.
             context.messages[-1] = uncleared  # The last call should see all that it can.
-            raise _LimitError(endings.DAILY_BUDGET if error.resets else endings.TURN_BUDGET) from None
+            raise _LimitError(endings.over_budget(error)) from None
 
     async def _first_call(self) -> tuple[ModelResponse, int]:
         """Makes the first call, even if the budget would leave nothing for a last one."""

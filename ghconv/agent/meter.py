@@ -1,6 +1,7 @@
 """Makes every call to a model, so that each is paid for from the budget: retries and summaries too."""
 
 import asyncio
+import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
@@ -86,8 +87,16 @@ def _trial_call(tools: Sequence[Tool] = (), images: Sequence[UserContent] = ()) 
 class Meter:
     """Makes the calls of one turn. Each is reserved in the budget before it is sent, and settled after."""
 
-    def __init__(self, server: ModelServer, spend: Spend, account: Account, settings: Settings) -> None:
+    def __init__(
+        self,
+        server: ModelServer,
+        spend: Spend,
+        account: Account,
+        settings: Settings,
+        most_usd: float = math.inf,
+    ) -> None:
         self._server, self._spend, self._account, self._settings = server, spend, account, settings
+        self._limits = replace(settings.budget.limits, turn_usd=most_usd)
         self._spent = budget.NOTHING_SPENT
         self._follows_a_probe = False
         self.model = server.model
@@ -95,7 +104,7 @@ class Meter:
     def input_left(self, *, daily: bool) -> int:
         """Returns the tokens of prompts that the budget still pays for, as of the latest call."""
         like = self._estimate(10_000, min(_LAST_OUTPUT, max_output(self.model, self._settings)))
-        return budget.input_allowed(self._settings.budget.limits, self._spent, like, daily=daily)
+        return budget.input_allowed(self._limits, self._spent, like, daily=daily)
 
     async def request(self, call: ModelCall, reserve: Reserve | None = None) -> tuple[ModelResponse, int]:
         """Returns the response, and the cap that its output had. A response to half a prompt is an error."""
@@ -187,7 +196,7 @@ class Meter:
 
     async def _reserve(self, need: CallEstimate, reserve: Reserve | None) -> Reservation:
         """Waits for the calls that are in the way, and probes an outage if that falls to this turn."""
-        limits = self._settings.budget.limits
+        limits = self._limits
         if reserve:
             output = min(_LAST_OUTPUT, need.output_tokens)
             limits = budget.less_reserve(
@@ -257,7 +266,7 @@ class Meter:
         if follows_a_probe:
             # The model is there, so the fault is this request's, and the call was likely billed.
             error.outage, share = False, budget.SHARE_AFTER_A_PROBE
-        await self._spend.write_off(reservation, self._account, self._settings.budget.limits, share)
+        await self._spend.write_off(reservation, self._account, self._limits, share)
 
     async def _settle(self, reservation: Reservation, tokens: int, usd: float | None) -> None:
         await self._spend.settle(reservation, tokens, usd)

@@ -40,7 +40,7 @@ _LATEST = (
     .order_by(spend.c.id.desc())
 )
 _LATEST_ENDED = _LATEST.where(spend.c.settled).limit(budget.CALLS_IN_A_ROW)
-_IN_TURN = select(func.sum(spend.c.tokens)).where(spend.c.turn == bindparam("name"))
+_IN_TURN = select(func.sum(spend.c.tokens), func.sum(spend.c.usd)).where(spend.c.turn == bindparam("name"))
 _ABANDON = update(spend).where(spend.c.turn == bindparam("name"), ~spend.c.settled).values(settled=True)
 _ADD = spend.insert().returning(spend.c.id)
 _SETTLE = update(spend).where(spend.c.id == bindparam("call"))
@@ -77,11 +77,12 @@ class Spend(Queries):
             return Delay.FOR_AN_OUTAGE
         if step is OutageStep.PROBE:
             need = probe
-        in_turn = db.scalar(_IN_TURN, {"name": account.turn}) or 0
+        turn_tokens, turn_usd = db.execute(_IN_TURN, {"name": account.turn}).one()
+        in_turn = {"turn_tokens": turn_tokens or 0, "turn_usd": turn_usd or 0}
         rows = db.execute(_TODAY, of_today).all()
         kept = budget.kept_for_others(limits)
-        spent = replace(_totals([row for row in rows if not row.under_way], kept), turn_tokens=in_turn)
-        with_reserved = replace(_totals(rows, kept), turn_tokens=in_turn)
+        spent = replace(_totals([row for row in rows if not row.under_way], kept), **in_turn)
+        with_reserved = replace(_totals(rows, kept), **in_turn)
         if (output := budget.output_allowed(limits, spent, with_reserved, need)) is None:
             return Delay.FOR_OTHER_CALLS
         tokens = need.input_tokens + output
@@ -163,6 +164,7 @@ def _totals(rows: Sequence[Row[*tuple[Any, ...]]], kept: Totals) -> Totals:
     own_tokens, own_usd = sum(row.own_tokens or 0 for row in rows), sum(row.own_usd or 0 for row in rows)
     return Totals(
         turn_tokens=0,
+        turn_usd=0,
         daily_tokens=max(sum(row.tokens for row in rows), own_tokens + kept.daily_tokens),
         daily_usd=max(sum(row.usd or 0 for row in rows), own_usd + kept.daily_usd),
         person_daily_usd=own_usd,

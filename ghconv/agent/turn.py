@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Self, TypeVar, cast
 
+from sqlalchemy import Connection
+
 from ghconv.access.access import Access, RepoAccess
-from ghconv.access.provenance import FROM_MEMBERS, PRIVATE_FROM_ELSEWHERE, Provenance
+from ghconv.access.provenance import FROM_MEMBERS, PRIVATE_FROM_ELSEWHERE, Provenance, add_provenance
 from ghconv.access.trust import Trust
-from ghconv.agent.history import History, Readings
+from ghconv.agent.history import Readings
 from ghconv.agent.pages import Remainders
 from ghconv.db.database import Database
 from ghconv.domain.clock import now
@@ -65,6 +67,12 @@ class TurnSession:
     """The thread whose session the turn becomes part of. Without one, no provenance is stored."""
     provenance: Provenance = FROM_MEMBERS
     own_markers: frozenset[str] = frozenset()
+    name: str = ""
+    """Names a session beside the thread's own, with a history and work trees of its own, such as a job's."""
+
+    def store(self, db: Connection, read: Provenance) -> None:
+        assert self.thread_id
+        add_provenance(db, self.thread_id, read)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -136,8 +144,8 @@ class Turn:
         """
         if self.provenance | read == self.provenance:
             return
-        if thread_id := self.session.thread_id:
-            await History(self.database).add_provenance(thread_id, read)
+        if self.session.thread_id:
+            await self.database.write(lambda db: self.session.store(db, read))
         self.session.provenance |= read
 
     async def readable(self, name: str | None) -> Repo:

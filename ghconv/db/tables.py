@@ -219,6 +219,14 @@ tasks = Table(
     _index_where("kind = 'refusal'", "refusals", "moved_at"),
 )
 
+# What each waiting task is woken by. See `domain/topics.py`.
+waits = Table(
+    "waits",
+    metadata,
+    Column("topic", Text, primary_key=True),
+    Column("task_id", Integer, ForeignKey("tasks.id"), primary_key=True, index=True),
+)
+
 steps = Table(
     "steps",
     metadata,
@@ -270,6 +278,7 @@ turns = Table(
     Column("position", Integer),  # Its place in the session, once it is finished.
     _required("transcript", Text),
     _required("heard", JSON),
+    _required("session", Text, server_default=""),  # It is empty for the thread's own. A job has others.
 )
 
 # Each text from GitHub that a turn was given, so that the turn can be found when a person removes the text.
@@ -412,6 +421,41 @@ work_trees = Table(
     Column("merge", JSON(none_as_null=True)),
     Column("brought", JSON(none_as_null=True)),  # Why code that was merged or picked is outside text.
     Column("conflicts", JSON(none_as_null=True)),
+    Column("session", Text, primary_key=True, server_default=""),  # As in `turns`.
+)
+
+# `features/jobs/job.py` describes the columns of these two.
+jobs = Table(
+    "jobs",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    _required("thread_id", Integer, ForeignKey("threads.id"), index=True),
+    Column("pull_id", Integer, ForeignKey("threads.id"), index=True),
+    _required("task_id", Integer, ForeignKey("tasks.id"), index=True),
+    _required("order_id", Integer, ForeignKey("events.id")),
+    _required("state", Text),
+    _required("reason", Text),
+    _required("since", Moment),
+    Column("branch", Text),
+    Column("head", JSON(none_as_null=True)),
+    Column("outside", Text),
+    _required("private", Integer, default=0),
+    _required("plan", Text, default=""),
+)
+
+rounds = Table(
+    "rounds",
+    metadata,
+    Column("task_id", Integer, ForeignKey("tasks.id"), primary_key=True, autoincrement=False),
+    _required("job_id", Integer, ForeignKey("jobs.id"), index=True),
+    _required("parent_id", Integer, ForeignKey("tasks.id")),
+    _required("session", Text),
+    _required("cause", JSON),
+    _required("told", JSON, default=[]),
+    _required("waits_for_a_word", Boolean, default=False),
+    _required("summary", Text, default=""),
+    _required("private", Boolean, default=False),
+    Column("broken_off", Text),
 )
 
 # The branches and pull requests that ghconv has made, and whether it had read outside text by then.

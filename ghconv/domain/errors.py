@@ -109,10 +109,9 @@ class OverBudgetError(GhconvError):
     """The next model call could pass one of the limits in `[budget]`."""
 
     def __init__(self, limit: str, *, fits_a_day: bool) -> None:
-        again = "Wait for 00:00 UTC" if fits_a_day and limit != "turn_tokens" else "Ask for less at a time"
-        self.fits_a_day = fits_a_day
+        self.limit, self.fits_a_day, self.resets = limit, fits_a_day, not limit.startswith("turn_")
+        again = "Wait for 00:00 UTC" if fits_a_day and self.resets else "Ask for less at a time"
         super().__init__(f"The next model call could pass budget.{limit}. {again}, or raise it.")
-        self.resets = limit != "turn_tokens"
 
 
 class Code(StrEnum):

@@ -94,6 +94,8 @@ class Operation(Keyed):
     """Whether it is approved and sent before its thread's other writes, which may build on it."""
     REACHES_ELSEWHERE: ClassVar[bool] = False
     """Whether it acts somewhere other than in `repo`, so that its outcome can tell of other places."""
+    CONTINUES_ITS_TURN: ClassVar[bool] = False
+    """Whether the turn that has asked for it goes on by itself, once it is approved and made, or denied."""
 
     repo: str
 

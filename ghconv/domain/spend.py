@@ -1,5 +1,6 @@
 """Holds the sums of what model calls have cost, and the limits on them."""
 
+import math
 from dataclasses import dataclass
 
 
@@ -11,6 +12,8 @@ class Totals:
     daily_tokens: float
     daily_usd: float
     person_daily_usd: float
+    turn_usd: float = math.inf
+    """No setting limits this. A turn that is part of larger work is given what is left of that."""
 
     def plus(self, tokens: float, usd: float) -> "Totals":
         return Totals(
@@ -18,6 +21,7 @@ class Totals:
             daily_tokens=self.daily_tokens + tokens,
             daily_usd=self.daily_usd + usd,
             person_daily_usd=self.person_daily_usd + usd,
+            turn_usd=self.turn_usd + usd,
         )
 
 

@@ -39,6 +39,7 @@ class Work:
 class TaskState(StrEnum):
     QUEUED = "decided"  # This is the word that users see.
     RUNNING = "running"
+    WAITING = "waiting"  # It waits for an event or a time, and nothing is wrong.
     DEFERRED = "deferred"  # It waits until the budget resets. Later tasks pass it.
     READY = "ready"  # Its reply or notice is written, and has yet to reach GitHub.
     DONE = "done"

@@ -21,6 +21,7 @@ from ghconv.db.rows import (
     update_rows,
 )
 from ghconv.db.tables import effects, tasks, threads, turns
+from ghconv.domain import topics
 from ghconv.domain.clock import now
 from ghconv.domain.effects import APPROVALS_LAST, Effect, EffectState, NewEffect
 from ghconv.domain.events import Tries
@@ -29,6 +30,7 @@ from ghconv.domain.threads import Thread
 from ghconv.engine.posts import Reply
 from ghconv.engine.transitions import check_version, give_up_effect, move_effect
 from ghconv.engine.upkeep import Progress
+from ghconv.engine.waking import announce, wake
 from ghconv.text.marker import marked, marker_for
 
 ENGINE_KINDS = (Reply, Progress)
@@ -85,7 +87,7 @@ class Effects(Queries):
 
     @writes
     def enqueue(self, db: Connection, new: NewEffect, thread_id: int, task: Task | None) -> Effect:
-        """Stores a write that a person ordered, in a thread or in the terminal. A job of its own sends it."""
+        """Stores a write that a person ordered, in a thread or in the terminal. The stage WRITE sends it."""
         if task:
             check_version(db, task)
         return _add(db, new, thread_id, task, queued=True)
@@ -207,13 +209,13 @@ class Effects(Queries):
         tries: Tries,
         result: str | None = None,
     ) -> Effect:
-        wake_command_of(db, effect)
+        announce_end(db, effect)
         return move_effect(db, effect, state, why, None, tries=tries, result=result)
 
     @writes
     def give_up(self, db: Connection, effect: Effect, why: str, tries: Tries) -> Effect:
         """Fails a write that has not been found to be absent, so that any doubt about it remains."""
-        wake_command_of(db, effect)
+        announce_end(db, effect)
         return give_up_effect(db, effect, why, tries=tries, result=None)
 
     @writes
@@ -222,16 +224,15 @@ class Effects(Queries):
         update_rows(db, effects, IS_WAITING, old, state=EffectState.EXPIRED, version=effects.c.version + 1)
 
 
-def wake_command_of(db: Connection, effect: Effect) -> None:
-    """Wakes the command that waits to report on a write.
-
-    The new version keeps a command that is just going to sleep from missing that.
-    """
-    if isinstance(effect.operation, Reply):
+def announce_end(db: Connection, effect: Effect) -> None:
+    """Wakes the tasks that wait for a write: the one that has ordered or approved it, and any that listen."""
+    if isinstance(effect.operation, Reply) or effect.operation.IS_UPKEEP:
         return
-    command = select(effects.c.decided_in).where(effects.c.id == effect.id).scalar_subquery()
-    asleep = (tasks.c.id == command, tasks.c.state == TaskState.QUEUED, ~tasks.c.serial)
-    update_rows(db, tasks, *asleep, due_at=now(), version=tasks.c.version + 1)
+    row = db.execute(select(effects.c.task_id, effects.c.decided_in).where(effects.c.id == effect.id)).first()
+    if row and row.decided_in:
+        wake(db, tasks.c.id == row.decided_in)
+    if row and row.task_id:
+        announce(db, topics.of_task(row.task_id))
 
 
 def add_reply(db: Connection, task: Task, reply: NewEffect, *, replacing_failed: bool) -> Effect:

@@ -1,4 +1,4 @@
-"""What a handler returns: its task is done, must be tried again later, or has failed."""
+"""What a handler returns: its task is done, waits, must be tried again later, or has failed."""
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
@@ -40,6 +40,18 @@ class Done:
     """The handler has just read the thread and found no reply, so the outbox need not look again."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class Wait:
+    """The handler is run again when there is news of a topic, or else at a time. It must not be serial."""
+
+    until: datetime
+    why: str
+    topics: Collection[str] = ()
+    """What wakes it, from `domain/topics.py`."""
+    save: Callable[[Connection], Collection[str] | None] | None = None
+    """Stores the handler's results in the same transaction. It may return topics of what it has added."""
+
+
 @dataclass(frozen=True)
 class RetryAt:
     at: datetime
@@ -67,4 +79,4 @@ class Failed:
     """The cause in full, for the operator."""
 
 
-Outcome: TypeAlias = Done | RetryAt | Failed
+Outcome: TypeAlias = Done | Wait | RetryAt | Failed

@@ -22,7 +22,7 @@ from ghconv.engine.claim import Claim, Handler, ProgressComments
 from ghconv.engine.effects import Effects
 from ghconv.engine.events import Events
 from ghconv.engine.outbox import Outbox, diagnose
-from ghconv.engine.outcomes import Done, Failed, Outcome, RetryAt
+from ghconv.engine.outcomes import Done, Failed, Outcome, RetryAt, Wait
 from ghconv.engine.policy import MOST_FAILURES, OUR_FAULT, after_failure
 from ghconv.engine.queue import Queue
 from ghconv.engine.replies import Composer, apology
@@ -112,7 +112,7 @@ class Runner:
             if task.state is not TaskState.READY:
                 task, outcome = await self._work(task)
             if isinstance(outcome, RetryAt):
-                task = await self._wait(task, outcome)
+                task = await self._postpone(task, outcome)
             elif isinstance(outcome, Failed):
                 task = await self._fail(task, outcome)
             if task.state is TaskState.READY:
@@ -131,6 +131,8 @@ class Runner:
         try:
             await self.follow_renames(task.thread.repo)
             outcome = await claim.run(self.handlers[task.work.kind], self._preparing)
+            if isinstance(outcome, Wait):
+                return await self.tasks.wait(claim.task, outcome), outcome
             if not isinstance(outcome, Done):
                 return claim.task, outcome
             draft = await self.composer.reply(claim.task, outcome)
@@ -143,12 +145,12 @@ class Runner:
         may_give_up = bool(outage_comment and outage_comment.state.settled) or await self._had_a_notice(task)
         return claim.task, after_failure(failure, claim.task.tries, now(), may_give_up=may_give_up)
 
-    async def _wait(self, task: Task, retry: RetryAt) -> Task:
+    async def _postpone(self, task: Task, retry: RetryAt) -> Task:
         if retry.tell and _may_be_notified(task) and not await self._had_a_notice(task):
             comment = await self.outbox.send(await self.effects.add_reply(task, apology(task, *retry.tell)))
             if retry.defers and comment.due_at:  # Tomorrow would be too late to try that comment again.
                 retry = replace(retry, at=min(retry.at, comment.due_at))
-        return await self.tasks.wait(task, retry)
+        return await self.tasks.postpone(task, retry)
 
     async def _had_a_notice(self, task: Task) -> bool:
         """Says whether its asker was told of a failure. A retry then posts no notice and no promise."""
@@ -165,9 +167,9 @@ class Runner:
         assert stored, "a task is ready only together with its reply"
         comment = await self.outbox.send(stored, is_absent=is_absent)
         if comment.due_at and comment.outcome:
-            return await self.tasks.wait(task, RetryAt(comment.due_at, comment.outcome, task.tries))
+            return await self.tasks.postpone(task, RetryAt(comment.due_at, comment.outcome, task.tries))
         if comment.due_at:  # A process was killed while it sent this.
-            return await self.tasks.wait(task, RetryAt(comment.due_at, "it is looked for"))
+            return await self.tasks.postpone(task, RetryAt(comment.due_at, "it is looked for"))
         detail = f"the {comment.tool} is posted: {comment.url}" if comment.url else str(comment.outcome)
         if comment.tool == Purpose.NOTICE:
             return await self.tasks.end(task, TaskState.FAILED, detail)
@@ -196,5 +198,5 @@ def _report(work: Event | Task, thread: Thread, verdict: Verdict | None, *, has_
         log.error("failed", error=work.error, remedy=f"ghconv sessions retry {thread.ref}")
     elif work.error:
         log.warning("will be tried again", error=work.error, at=work.due_at)
-    elif verdict:
+    elif verdict and work.state is not TaskState.WAITING:  # One that waits may look every few seconds.
         log.info(work.state, verdict=verdict.action, reason=verdict.reason)

@@ -17,9 +17,10 @@ from ghconv.domain.people import Principal
 from ghconv.domain.tasks import Task, TaskState, Work
 from ghconv.domain.threads import Thread
 from ghconv.engine.effects import IS_WAITING, add_reply, withdraw_unsent
-from ghconv.engine.outcomes import Done, Failed, RetryAt
+from ghconv.engine.outcomes import Done, Failed, RetryAt, Wait
 from ghconv.engine.policy import MOST_ATTEMPTS, MOST_CRASHES
 from ghconv.engine.transitions import check_version, move_task, work_row
+from ghconv.engine.waking import listen
 
 _WITH_KEY = tasks_where(tasks.c.key == bindparam("key"))
 _ADD = tasks.insert().returning(tasks)
@@ -58,9 +59,7 @@ class Tasks(Queries):
         else:
             known = register_threads(db, [thread], self.database.secrets())
             thread_id, event_id = known[thread.repo.id, thread.number].id, None
-        update_row(db, threads, thread_id, asked_at=now(), active_at=now())
-        origin = {"thread_id": thread_id, "event_id": event_id, "source": source}
-        return _add(db, key, work, principal, origin | {"asked_at": now(), "asked_id": 0, "stored_at": now()})
+        return add_task(db, key, work, thread_id, principal, source=source, event_id=event_id)
 
     @reads
     def with_key(self, db: Connection, key: str) -> Task | None:
@@ -108,7 +107,17 @@ class Tasks(Queries):
         return task
 
     @writes
-    def wait(self, db: Connection, task: Task, retry: RetryAt) -> Task:
+    def wait(self, db: Connection, task: Task, wait: Wait) -> Task:
+        """Puts a task to sleep. That fails if it was woken since it was read, and it then looks again."""
+        assert not task.work.serial, "it would hold up its thread"
+        fresh = {"tries": Tries(), "crashes": 0, "error": None}
+        task = move_task(db, task, TaskState.WAITING, wait.why, due_at=wait.until, **fresh)
+        added = wait.save(db) if wait.save else None
+        listen(db, task, [*wait.topics, *(added or ())])
+        return task
+
+    @writes
+    def postpone(self, db: Connection, task: Task, retry: RetryAt) -> Task:
         """Gives a task its next due time. One whose attempt has failed goes on later where it left off."""
         error = retry.why if retry.is_failure else None
         if retry.defers:
@@ -143,6 +152,22 @@ def task_with_key(db: Connection, key: str) -> Task | None:
     return to_task(db, row) if row else None
 
 
+def add_task(
+    db: Connection,
+    key: str,
+    work: Work,
+    thread_id: int,
+    principal: Principal,
+    *,
+    source: Source,
+    **origin: object,
+) -> Task:
+    """Adds a task that no verdict has asked for. `origin` may have an `event_id` and a `lane`."""
+    update_row(db, threads, thread_id, asked_at=now(), active_at=now())
+    times = {"asked_at": now(), "asked_id": 0, "stored_at": now()}
+    return _add(db, key, work, principal, {"thread_id": thread_id, "source": source, **origin, **times})
+
+
 def add_task_for(db: Connection, event: Event, key: str, work: Work, principal: Principal) -> Task:
     """Adds the task that a verdict leads to. If the event was decided before, its task begins anew."""
     message = event.message
@@ -161,6 +186,10 @@ def stop_task(db: Connection, task: Task, why: str, by: str | None = None) -> No
     move_task(db, task, TaskState.STOPPED, why, error=None)
     withdraw_unsent(db, task)
     db.execute(delete(turns).where(turns.c.task_id == task.id, turns.c.position.is_(None)))
+    deny_approvals(db, task, by)
+
+
+def deny_approvals(db: Connection, task: Task, by: str | None) -> None:
     denial = {"state": EffectState.DENIED, "decided_by": by, "version": effects.c.version + 1}
     update_rows(db, effects, effects.c.task_id == task.id, IS_WAITING, **denial)
 

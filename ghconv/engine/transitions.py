@@ -13,12 +13,14 @@ from sqlalchemy import Connection, Table, Update, bindparam, select, update
 
 from ghconv.db.rows import AnyQuery
 from ghconv.db.tables import effects, events, steps, tasks
+from ghconv.domain import topics
 from ghconv.domain.clock import now
 from ghconv.domain.effects import Effect, EffectState
 from ghconv.domain.errors import SupersededError
 from ghconv.domain.events import Event, EventState
 from ghconv.domain.tasks import Task, TaskState, Work
 from ghconv.engine.upkeep import remove_progress
+from ghconv.engine.waking import announce, listen
 
 Row = TypeVar("Row", Event, Task, Effect)
 
@@ -56,6 +58,9 @@ def move_task(db: Connection, task: Task, state: TaskState, detail: str, **chang
     _add_step(db, "task_id", task, state, detail)
     if task.attempts and (state.ended or state is TaskState.DEFERRED):
         remove_progress(db, task)
+    if state.ended:
+        listen(db, task, ())
+        announce(db, topics.of_task(task.id))
     return moved
 
 

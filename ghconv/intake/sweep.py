@@ -18,6 +18,7 @@ from ghconv.access.roles import Bot
 from ghconv.db.cache import Cache
 from ghconv.db.database import Database
 from ghconv.db.facts import LAST_SWEEP, Facts
+from ghconv.domain import topics
 from ghconv.domain.clock import now
 from ghconv.domain.errors import GitHubError, if_found
 from ghconv.domain.feeds import LastSweep, Quota
@@ -25,6 +26,7 @@ from ghconv.domain.messages import Message, On, edit_of
 from ghconv.domain.people import GHOST
 from ghconv.domain.threads import Repo
 from ghconv.engine.events import Events
+from ghconv.engine.waking import News
 from ghconv.event_loop import yielding
 from ghconv.github import GitHub
 from ghconv.intake.cursors import Cursor, Cursors, Heads
@@ -109,6 +111,7 @@ class Sweeper:
                 listed, last_swept, self._on_github(began), report.failures
             )
         await self._record(report)
+        await News(self._events.database).announce(topics.SWEPT)
         return report
 
     async def _sweep_installation(self, cursors: list[Cursor], began: datetime, report: SweepReport) -> None:

@@ -16,6 +16,7 @@ from ghconv.settings.mcp import McpServer
 from ghconv.settings.rules import Rule
 from ghconv.settings.schema import (
     Budget,
+    JobSettings,
     Member,
     ModelPrice,
     Policy,
@@ -41,6 +42,7 @@ KEYS = (*Settings.model_fields, *(f"{secret}_file" for secret in SECRETS))
 _TABLES: dict[str, type[BaseModel]] = {
     "budget": Budget,
     "model_price": ModelPrice,
+    "jobs": JobSettings,
     "sandbox": SandboxSettings,
     "workspace": WorkspaceSettings,
 }

@@ -44,6 +44,15 @@ class Budget(Table):
         return Totals(**dict(self))
 
 
+class JobSettings(Table):
+    """Holds the limits of one job."""
+
+    enabled: bool = True
+    rounds: int = Field(5, ge=0, le=100)
+    usd: float = Field(10, ge=0, allow_inf_nan=False)
+    days: float = Field(3, gt=0, le=365)
+
+
 class ModelPrice(Table):
     """Holds a model's prices, in US dollars for a million tokens."""
 
@@ -125,6 +134,7 @@ class Policy(Table):
 
     workspace: WorkspaceSettings = WorkspaceSettings()
     sandbox: SandboxSettings = SandboxSettings()
+    jobs: JobSettings = JobSettings()
 
     @field_validator("members")
     @classmethod
@@ -298,8 +308,8 @@ def _changes_by(table: Policy, before: Policy, *, main: Policy) -> dict[str, Any
         for key in _FACTS_OF_A_MODEL:
             changes.setdefault(key, getattr(main, key) if is_main else None)
     changes["guardrails"] = before.guardrails | table.guardrails
-    changes["workspace"] = before.workspace.model_copy(update=_written_in(table.workspace))
-    changes["sandbox"] = before.sandbox.model_copy(update=_written_in(table.sandbox))
+    for name in ("workspace", "sandbox", "jobs"):
+        changes[name] = getattr(before, name).model_copy(update=_written_in(getattr(table, name)))
     return changes
 
 

@@ -5,12 +5,12 @@ import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from sqlalchemy import Connection, select
 
 from ghconv.db.database import Database, Queries, reads, writes
-from ghconv.db.rows import to_value, update_rows, upsert
+from ghconv.db.rows import Condition, to_value, update_rows, upsert
 from ghconv.db.tables import effects, work_trees
 from ghconv.domain.clock import now
 from ghconv.domain.effects import EffectState
@@ -91,24 +91,35 @@ class AskedSeries:
         return not self.state.settled
 
 
+class Owner(NamedTuple):
+    """Names the session to which work trees belong. It has one in each repository."""
+
+    thread_id: int
+    session: str = ""
+
+    @property
+    def rows(self) -> Condition:
+        return (work_trees.c.thread_id == self.thread_id) & (work_trees.c.session == self.session)
+
+
 class WorkTrees(Queries):
     @reads
-    def get(self, db: Connection, thread_id: int, repo_id: int) -> SavedTree | None:
-        here = (work_trees.c.thread_id == thread_id, work_trees.c.repo_id == repo_id)
+    def get(self, db: Connection, owner: Owner, repo_id: int) -> SavedTree | None:
+        here = (owner.rows, work_trees.c.repo_id == repo_id)
         row = db.execute(select(work_trees).where(*here)).mappings().first()
         return to_value(SavedTree, row) if row else None
 
     @reads
-    def of_thread(self, db: Connection, thread_id: int) -> dict[int, SavedTree]:
-        """Returns a thread's work trees by the ids of their repositories."""
-        rows = db.execute(select(work_trees).where(work_trees.c.thread_id == thread_id)).mappings()
+    def owned_by(self, db: Connection, owner: Owner) -> dict[int, SavedTree]:
+        """Returns a session's work trees by the ids of their repositories."""
+        rows = db.execute(select(work_trees).where(owner.rows)).mappings()
         return {row["repo_id"]: to_value(SavedTree, row) for row in rows}
 
     @writes
     def save(
         self,
         db: Connection,
-        thread_id: int,
+        owner: Owner,
         repo_id: int,
         tree: SavedTree,
         fence: Callable[[Connection], None],
@@ -116,7 +127,7 @@ class WorkTrees(Queries):
         is_copied: bool = False,
     ) -> None:
         fence(db)
-        save_tree(db, thread_id, repo_id, tree, is_copied=is_copied)
+        save_tree(db, owner, repo_id, tree, is_copied=is_copied)
 
     @reads
     def series_of(self, db: Connection, tree: SavedTree) -> AskedSeries | None:
@@ -128,13 +139,13 @@ class WorkTrees(Queries):
 
 
 def save_tree(
-    db: Connection, thread_id: int, repo_id: int, tree: SavedTree, *, is_copied: bool = False
+    db: Connection, owner: Owner, repo_id: int, tree: SavedTree, *, is_copied: bool = False
 ) -> None:
     """Stores a work tree. With `is_copied`, its new lines are the repository's, and from no comment."""
-    here = (work_trees.c.thread_id == thread_id, work_trees.c.repo_id == repo_id)
+    here = (owner.rows, work_trees.c.repo_id == repo_id)
     earlier = db.scalar(select(work_trees.c.additions).where(*here))
     row = asdict(tree) | {"additions": additions_of(tree.patch, earlier, 0 if is_copied else None)}
-    db.execute(upsert(db, work_trees, *row), row | {"thread_id": thread_id, "repo_id": repo_id})
+    db.execute(upsert(db, work_trees, *row), row | owner._asdict() | {"repo_id": repo_id})
 
 
 def _series_of(db: Connection, tree: SavedTree) -> AskedSeries | None:
@@ -177,9 +188,9 @@ def additions_of(
 def discard_folders(db: Connection, thread_id: int) -> None:
     """Lets go of what commands have left on disk and what tools have answered. The changes stay."""
     here = work_trees.c.thread_id == thread_id
-    for repo_id in db.scalars(select(work_trees.c.repo_id).where(here)).all():
+    for folder in db.scalars(select(work_trees.c.folder).where(here)).all():
         fresh: dict[str, Any] = {"folder": _new_folder(), "calls": {}, "trail": None}
-        update_rows(db, work_trees, here, work_trees.c.repo_id == repo_id, **fresh)
+        update_rows(db, work_trees, here, work_trees.c.folder == folder, **fresh)
 
 
 async def remove_orphans(database: Database, disk: Disk) -> None:

@@ -22,7 +22,7 @@ from ghconv.workspace.mirror import Mirror
 from ghconv.workspace.origins import Origin, Origins
 from ghconv.workspace.sandbox.image import Image
 from ghconv.workspace.sandbox.image_cache import ImageCache
-from ghconv.workspace.store import AskedSeries, SavedTree, WorkTrees, remove_orphans, save_tree
+from ghconv.workspace.store import AskedSeries, Owner, SavedTree, WorkTrees, remove_orphans, save_tree
 from ghconv.workspace.worktree import KnownTrees, WorkTree
 
 
@@ -43,8 +43,10 @@ class Workspace:
     database: Database
     read_pull: Callable[[Repo], Awaitable[tuple[PullRequest, str | None] | None]] = _no_pull
     judge_branch: Callable[[Repo, PullRequest], Awaitable[str | None]] = _no_doubt
-    thread_id: int | None = None
-    """The thread whose work trees it begins with."""
+    own_work: OwnWork | None = None
+    """What says which of ghconv's branches are outside text, if that is not simply the store."""
+    owner: Owner | None = None
+    """The session whose work trees it begins with."""
     fence: Callable[[Connection], None] | None = None
     """Raises once the turn may store nothing more. Without a fence, changes are kept only in memory."""
     _saved: dict[int, SavedTree] = field(default_factory=dict)
@@ -83,7 +85,7 @@ class Workspace:
             max_mb = self.live.current.workspace.max_total_mb
             self._origins[repo.id] = Origins(
                 github=self.github,
-                own_work=OwnWork(self.database),
+                own_work=self.own_work or OwnWork(self.database),
                 repo=repo,
                 mirror=Mirror(self.github, repo, self.disk, folder, is_shallow=is_shallow, max_mb=max_mb),
                 read_pull=partial(self.read_pull, repo),
@@ -94,14 +96,14 @@ class Workspace:
 
     async def saved(self, repo: Repo) -> SavedTree:
         if repo.id not in self._saved:
-            stored = await WorkTrees(self.database).get(self.thread_id, repo.id) if self.thread_id else None
+            stored = await WorkTrees(self.database).get(self.owner, repo.id) if self.owner else None
             saved = stored or SavedTree()
             self._saved[repo.id] = saved if self.fence else replace(saved, folder=scratch_name())
         return self._saved[repo.id]
 
     async def all_saved(self) -> list[SavedTree]:
         """Returns its work trees in all repositories, also those that an earlier attempt has stored."""
-        stored = await WorkTrees(self.database).of_thread(self.thread_id) if self.thread_id else {}
+        stored = await WorkTrees(self.database).owned_by(self.owner) if self.owner else {}
         return list((stored | self._saved).values())
 
     async def work_tree(self, repo: Repo) -> WorkTree:
@@ -128,8 +130,8 @@ class Workspace:
 
     def store_in(self, db: Connection, repo: Repo, saved: SavedTree) -> None:
         """Stores a work tree as the last step of a transaction that has passed the fence."""
-        if self.thread_id and self.fence:
-            save_tree(db, self.thread_id, repo.id, saved)
+        if self.owner and self.fence:
+            save_tree(db, self.owner, repo.id, saved)
         self._saved[repo.id] = saved
         self._work_trees.pop(repo.id, None)
 
@@ -160,10 +162,8 @@ class Workspace:
         return (await self.work_tree(repo)).origin
 
     async def _save(self, repo: Repo, saved: SavedTree, is_copied: bool) -> None:
-        if self.thread_id and self.fence:
-            await WorkTrees(self.database).save(
-                self.thread_id, repo.id, saved, self.fence, is_copied=is_copied
-            )
+        if self.owner and self.fence:
+            await WorkTrees(self.database).save(self.owner, repo.id, saved, self.fence, is_copied=is_copied)
         self._saved[repo.id] = saved
 
 

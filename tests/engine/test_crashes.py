@@ -177,7 +177,7 @@ def test_a_task_that_crashes_and_waits_by_turns_is_given_up_in_the_end(parts):
     outage = RetryAt(now(), "the model is down", Tries(outage_since=now()))
     for _ in range(MOST_ATTEMPTS - 1):
         after_a_crash = parts.run(tasks.begin(task, None))
-        waiting = parts.run(tasks.wait(after_a_crash, outage))
+        waiting = parts.run(tasks.postpone(after_a_crash, outage))
         task = parts.run(tasks.begin(waiting, None))
     with pytest.raises(InterruptedTooOftenError):
         parts.run(tasks.begin(task, None))

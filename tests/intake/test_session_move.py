@@ -5,7 +5,7 @@ import pytest
 from ghconv.access.provenance import Provenance
 from ghconv.agent.history import History
 from ghconv.intake.session_move import SessionMove, pair_up
-from ghconv.workspace.store import WorkTrees
+from ghconv.workspace.store import Owner, WorkTrees
 from tests.support.stored_session import StoredSession
 from tests.support.values import MORNING, a_message, a_repo, an_issue
 
@@ -62,7 +62,7 @@ async def test_work_and_its_provenance_go_along_but_turns_stay_out_of_another_re
     memory = await moved.memory()
     assert len(memory.transcripts) == turns
     assert memory.provenance.outside == "text by mallory"
-    assert b"half_done" in (await WorkTrees(store).get(moved.thread_id, session.thread.repo.id)).patch
+    assert b"half_done" in (await WorkTrees(store).get(Owner(moved.thread_id), session.thread.repo.id)).patch
 
 
 @pytest.mark.parametrize(

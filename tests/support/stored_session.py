@@ -12,7 +12,7 @@ from ghconv.domain.tasks import Work
 from ghconv.engine.outcomes import Done
 from ghconv.engine.tasks import Tasks
 from ghconv.features.forgetting.revisions import Revisions
-from ghconv.workspace.store import SavedTree, WorkTrees
+from ghconv.workspace.store import Owner, SavedTree, WorkTrees
 from tests.support.values import a_principal, a_thread
 
 
@@ -67,14 +67,14 @@ class StoredSession:
         self._files |= files
         patch = "".join(new_file(path, text) for path, text in self._files.items())
         tree = SavedTree(patch=patch.encode(), commit_key=commit_key)
-        await WorkTrees(self.store).save(self.thread_id, self.thread.repo.id, tree, lambda db: None)
+        await WorkTrees(self.store).save(Owner(self.thread_id), self.thread.repo.id, tree, lambda db: None)
 
     async def revise(self, message, current=None):
         """Follows the deletion of a message, or its edit into `current`."""
         return await Revisions(self.store).revise(message.thread, message.key, current, {}, now(), None)
 
     async def patch(self):
-        tree = await WorkTrees(self.store).get(self.thread_id, self.thread.repo.id)
+        tree = await WorkTrees(self.store).get(Owner(self.thread_id), self.thread.repo.id)
         return tree.patch.decode()
 
     async def memory(self):

@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 from ghconv.access import permits
 from ghconv.access.access import Access
 from ghconv.db.database import Queries, writes
-from ghconv.db.rows import has_row, update_rows
+from ghconv.db.rows import find_effects, has_row, update_row, update_rows
 from ghconv.db.tables import effects
 from ghconv.domain.clock import now
 from ghconv.domain.effects import APPROVALS_LAST, Effect, EffectState
@@ -19,7 +19,7 @@ from ghconv.domain.people import AT_THE_TERMINAL, Role
 from ghconv.domain.sessions import LiveThread
 from ghconv.domain.tasks import Task
 from ghconv.domain.threads import ThreadRef
-from ghconv.engine.effects import IS_WAITING, Effects, wake_command_of
+from ghconv.engine.effects import IS_WAITING, Effects, announce_end
 from ghconv.engine.transitions import check_version
 from ghconv.features.approvals.previews import as_markdown
 from ghconv.settings import Settings
@@ -54,7 +54,9 @@ class Approvals(Queries):
     def close(self, db: Connection, ids: Collection[str], state: EffectState, by: str, why: str) -> None:
         """Ends approvals that were decided on GitHub without this store knowing of it."""
         ending = {"state": state, "decided_by": by, "outcome": why, "version": effects.c.version + 1}
-        update_rows(db, effects, effects.c.id.in_(ids), IS_WAITING, **ending)
+        for effect in find_effects(db, effects.c.id.in_(ids), IS_WAITING):
+            announce_end(db, effect)
+            update_row(db, effects, effect.id, **ending)
 
     @writes
     def _record(self, db: Connection, effect: Effect, approve: bool, by: str, command: Task | None) -> bool:
@@ -70,8 +72,8 @@ class Approvals(Queries):
             decision |= {"state": EffectState.DENIED, "due_at": None, "outcome": None}
             # Until it is sent, a denial outranks an approval.
             still_open |= effects.c.state == EffectState.READY
-            if effect.state is EffectState.READY:
-                wake_command_of(db, effect)
+            if effect.state in (EffectState.WAITING, EffectState.READY):
+                announce_end(db, effect)
         if update_rows(db, effects, is_it, still_open, version=effects.c.version + 1, **decision):
             return True
         if command is None:

@@ -62,12 +62,12 @@ def _notice(work: WorkTree, files: int) -> str:
 
 async def _tell_thread(turn: Turn, notice: str) -> None:
     """Stores a notice for the thread, which is posted even if the turn fails or the model says nothing."""
-    thread_id, fence = workspace_of(turn).thread_id, workspace_of(turn).fence
-    if not (thread_id and fence):
+    owner, fence = workspace_of(turn).owner, workspace_of(turn).fence
+    if not (owner and fence):
         return  # This work tree is a copy that ends with the turn.
 
     def tell(db: Connection) -> None:
         fence(db)
-        tell_thread(db, thread_id, notice, cause=turn.call)
+        tell_thread(db, owner.thread_id, notice, cause=turn.call)
 
     await turn.database.write(tell)

@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 
 from ghconv.access import commits
 from ghconv.access.provenance import OwnWork, Provenance
+from ghconv.agent.mandate import Mandate
 from ghconv.agent.tool import Classified, RepoName, Write, tool
 from ghconv.agent.turn import Turn
 from ghconv.domain.clock import now
@@ -212,6 +213,8 @@ async def _why_it_waits(plan: Plan, series: Series, earlier: Effect | None) -> s
 
 async def _is_a_persons(here: OpenTree, series: Series) -> bool:
     """People may use the operator's own prefix too, so there a branch is ours only if we have made it."""
+    if here.turn.state(Mandate).has_branch(series.repo, series.branch):
+        return False
     if not series.branch.startswith(here.settings.branch_prefix):
         return True
     if series.branch.startswith(OWN_PREFIX) or not series.exists:

@@ -12,7 +12,7 @@ from ghconv.domain.errors import GitHubError, PostponedError
 from ghconv.domain.tasks import Task
 from ghconv.engine.claim import Claim
 from ghconv.engine.effects import Effects
-from ghconv.engine.outcomes import Done, RetryAt
+from ghconv.engine.outcomes import Done, RetryAt, Wait
 from ghconv.features.commands.invocation import Invocation, Report, subject_of, usual_question_kind
 from ghconv.features.commands.orders import Orders, reason_not_to_run
 from ghconv.features.commands.table import Audience, Command
@@ -22,7 +22,7 @@ _WOULD_TAKE_TOO_MUCH = "I did not run `/{name}` either, since it could take in w
 _SECONDS_FOR_AN_OPTIONAL_LOOKUP = 3
 
 
-async def run_commands(services: Services, claim: Claim) -> Done | RetryAt:
+async def run_commands(services: Services, claim: Claim) -> Done | RetryAt | Wait:
     """Runs the commands that are due. Then it replies, or hands the rest of the comment on."""
     orders, live = Orders.in_work(claim.task.work, services.commands), None
     if any(command.spec.reads_thread for command in orders.due):
@@ -35,7 +35,7 @@ async def run_commands(services: Services, claim: Claim) -> Done | RetryAt:
     for command in orders.due:
         await _run(Invocation(services, task, command, report, live), orders)
     if pending := [effect for effect in report.writes if not effect.state.settled]:
-        return _wait_for(pending[0])
+        return _wait_for(task, pending[0])
     # What ran earlier is told first, and a remark on the comment as a whole last.
     parts = (task.work.report, report.text) if task.work.serial else (report.text, task.work.report)
     text = "\n\n".join(filter(None, parts))
@@ -79,13 +79,14 @@ async def _restore_decisions(services: Services, task: Task, orders: Orders) -> 
             await command.spec.restore(Invocation(services, task, command, Report()))
 
 
-def _wait_for(write: Effect) -> RetryAt:
+def _wait_for(task: Task, write: Effect) -> RetryAt | Wait:
     """Waits for a write. It wakes the task when it ends, so the due time here is only a safety net."""
     soon = now() + timedelta(minutes=1)
     if write.tries.outage_since:
         why = write.outcome or f"{write.tool} is not confirmed yet"
         raise PostponedError(why, soon, write.tries.outage_since)
-    return RetryAt(soon, "waits for its writes")
+    why = "waits for its writes"
+    return RetryAt(soon, why) if task.work.serial else Wait(until=soon, why=why)
 
 
 async def _with_present_role(services: Services, task: Task, due: Sequence[Command]) -> Task:

@@ -8,6 +8,7 @@ from ghconv.agent.turn import Turn, TurnState
 from ghconv.engine.transitions import check_version
 from ghconv.features.lookups.pulls import own_pull
 from ghconv.git.program import GitError
+from ghconv.workspace.store import Owner
 from ghconv.workspace.workspace import Workspace
 
 _FETCHED_ANEW = " The local copy of the repository was damaged, and is fetched anew. Make the call again."
@@ -19,9 +20,9 @@ def workspace_of(turn: Turn) -> Workspace:
 
 
 def use_work_trees_of(turn: Turn, thread_id: int) -> None:
-    """Lets a new turn begin with a thread's work trees. Otherwise its changes end with it."""
+    """Lets a new turn begin with its session's work trees in a thread. Otherwise its changes end with it."""
     workspace = workspace_of(turn)
-    workspace.thread_id = thread_id
+    workspace.owner = Owner(thread_id, turn.session.name)
     if turn.task and turn.session.thread_id:  # Only a turn that joins a session stores its changes.
         workspace.fence = partial(check_version, held=turn.task)
 
@@ -36,6 +37,7 @@ class _TurnWorkspace(TurnState):
             live=turn.access.live,
             github=turn.github,
             database=turn.database,
+            own_work=turn.access.own_work,
             read_pull=partial(own_pull, turn),
             judge_branch=lambda repo, pull: turn.trust(repo).classify_branch(pull),
         )

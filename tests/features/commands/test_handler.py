@@ -108,5 +108,5 @@ def test_stop_does_not_queue_behind_the_turn_that_it_stops(team):
 def test_status_counts_the_requests_that_have_failed_or_wait(parts):
     tasks = Tasks(parts.app.database)
     parts.run(tasks.fail(parts.task(), Failed(None, "it broke"), None))
-    parts.run(tasks.wait(parts.task(), RetryAt(now() + timedelta(hours=1), "it waits")))
+    parts.run(tasks.postpone(parts.task(), RetryAt(now() + timedelta(hours=1), "it waits")))
     assert order(parts, "/status") == "- Answered: 0\n- Under way or queued: 1\n- Failed: 1"
