@@ -24,18 +24,18 @@ _own_place = ContextVar[_Place | None]("own_place", default=None)
 
 class Places:
     def __init__(self, count: int, on_freed: Callable[[], None]) -> None:
-        """Makes `count` places. `on_freed` is called when a job gives up its place before it has ended."""
+        """Makes `count` places. `on_freed` is called when a work item gives up its place before its end."""
         self._count, self._on_freed = count, on_freed
         self._free = asyncio.Semaphore(count)
         self._given_up = 0
 
     def has_room_beside(self, running: int) -> bool:
-        """Says whether one more job may start. A job that wants its place back counts, and so goes first."""
+        """Says whether one more work item may start. One that wants its place back counts, and goes first."""
         return running - self._given_up < self._count
 
     @asynccontextmanager
     async def take(self) -> AsyncIterator[None]:
-        """Holds a place for the job that runs inside."""
+        """Holds a place for the work item that runs inside."""
         await self._free.acquire()
         token = _own_place.set(place := _Place(self))
         try:
@@ -47,7 +47,7 @@ class Places:
 
     @asynccontextmanager
     async def give_up(self, place: _Place) -> AsyncIterator[None]:
-        """Frees a job's place for a while. A job that is cancelled meanwhile ends without one."""
+        """Frees a work item's place for a while. One that is cancelled meanwhile ends without one."""
         if not place.is_held or self._given_up >= _MOST_WITHOUT_A_PLACE:
             yield
             return
@@ -66,7 +66,7 @@ class Places:
 
 @asynccontextmanager
 async def without_a_place() -> AsyncIterator[None]:
-    """Lets another job run during a long wait, and then waits for a place again. A chat has none to give."""
+    """Lets other work run during a long wait, and then waits for a place again. A chat has none to give."""
     place = _own_place.get()
     async with place.among.give_up(place) if place else nullcontext():
         yield

@@ -10,7 +10,7 @@ from ghconv.practice.model import call
 from tests.support.long_commands import ask_beside_long_commands
 
 
-async def test_a_job_gives_its_place_up_for_a_wait_and_takes_it_back():
+async def test_a_work_item_gives_its_place_up_for_a_wait_and_takes_it_back():
     freed, wait_is_over = asyncio.Event(), asyncio.Event()
     places, order = Places(1, freed.set), []
 

@@ -257,7 +257,7 @@ effects = Table(
     _required("shown", Boolean, default=False),
     _required("created_at", Moment),
     Column("sent_at", Moment, index=True),
-    _required("queued", Boolean),  # A job of its own sends it. Otherwise the task that asked for it does.
+    _required("queued", Boolean),  # The stage WRITE sends it. Otherwise the task that asked for it does.
     Column("decided_by", Text),
     Column("decided_in", Integer, ForeignKey("tasks.id")),
     Column("outcome", Text),

@@ -110,11 +110,11 @@ class Stage(StrEnum):
 
 
 NO_THREAD = 0
-"""Stands for the terminal, in the job that sends what was approved in `ghconv chat`."""
+"""Stands for the terminal, in the work item that sends what was approved in `ghconv chat`."""
 
 
 @dataclass(frozen=True)
-class Job:
+class WorkItem:
     """Names one queue of one thread in which something is due. A scheduler hands it to the runner."""
 
     thread_id: int

@@ -1,6 +1,6 @@
 """Sends every effect in one way: look for it, record that it is being sent, and send it at GitHub's pace.
 
-The runner sends a task's replies, the gate sends a tool's writes, and a job of the stage WRITE sends what a
+The runner sends a task's replies, the gate sends a tool's writes, and the stage WRITE sends what a
 person has approved or ordered.
 """
 

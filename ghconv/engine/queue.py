@@ -28,7 +28,7 @@ from ghconv.domain.effects import Effect, EffectState, in_sending_order
 from ghconv.domain.events import Event, EventState
 from ghconv.domain.messages import KINDS_THAT_SET_OFF_RULES
 from ghconv.domain.people import Role
-from ghconv.domain.tasks import NO_THREAD, Job, Scope, Stage, Task, TaskState
+from ghconv.domain.tasks import NO_THREAD, Scope, Stage, Task, TaskState, WorkItem
 from ghconv.engine.effects import UNDER_WAY
 
 
@@ -70,8 +70,8 @@ def in_fair_order(turns: Iterable[DueTurn], for_others: int) -> list[int]:
     return sorted(order, key=lambda thread_id: order[thread_id])
 
 
-_MOST_JOBS = 1000
-_AT_ONCE = 10  # A job runs to its end, also when a burst of deliveries begins.
+_MOST_ITEMS = 1000
+_AT_ONCE = 10  # A work item runs to its end, also when a burst of deliveries begins.
 _CLOCKS_DIFFER_BY = timedelta(minutes=1)  # This much can be skew between the machines of a cluster.
 _NOW = bindparam("now", type_=Moment)
 
@@ -137,9 +137,9 @@ class Queue(Queries):
         self._places_for_others = places_for_others
 
     @reads
-    def due(self, db: Connection, scope: Scope) -> list[Job]:
-        """Returns the jobs that have something to do, the oldest first, and turns in a fair order."""
-        return _due_jobs(db, scope, self._places_for_others)
+    def due(self, db: Connection, scope: Scope) -> list[WorkItem]:
+        """Returns the work items that have something to do, the oldest first, and turns in a fair order."""
+        return _due_items(db, scope, self._places_for_others)
 
     @reads
     def undecided(self, db: Connection, thread_id: int) -> list[Event]:
@@ -172,7 +172,7 @@ class Queue(Queries):
         Both are read at one moment. Apart, a write could end between the two, and the next be missed.
         """
         writing = (effects.c.state == EffectState.SENDING, effects.c.outcome.is_(None), *_queued(scope))
-        return bool(_due_jobs(db, scope, self._places_for_others)) or rows.has_row(db, effects, *writing)
+        return bool(_due_items(db, scope, self._places_for_others)) or rows.has_row(db, effects, *writing)
 
     async def follow_clock(self) -> None:
         """If the clock was set back, gives whatever waits the same wait by the new clock."""
@@ -190,18 +190,18 @@ def _from_the_future(db: Connection, table: Table) -> list[rows.AnyRow]:
     return list(db.execute(_CHANGED_LATER[table], {"now": now() + _CLOCKS_DIFFER_BY}))
 
 
-def _due_jobs(db: Connection, scope: Scope, places_for_others: int) -> list[Job]:
+def _due_items(db: Connection, scope: Scope, places_for_others: int) -> list[WorkItem]:
     if get_fact(db, PAUSED):
         return []
-    jobs, going_first = [], tuple(kind.KIND for kind in effect_kinds(db) if kind.GOES_FIRST)
+    items, going_first = [], tuple(kind.KIND for kind in effect_kinds(db) if kind.GOES_FIRST)
     for stage in scope.stages:
         found = db.execute(_due(stage, scope, going_first), {"now": now()}).all()
         if stage is Stage.ANSWER:
             threads = in_fair_order([DueTurn(*row) for row in found], places_for_others)
         else:
             threads = [row.thread_id for row in found]
-        jobs += [Job(thread_id or NO_THREAD, stage) for thread_id in threads]
-    return jobs
+        items += [WorkItem(thread_id or NO_THREAD, stage) for thread_id in threads]
+    return items
 
 
 @lru_cache(maxsize=16)  # It is asked twice a second, and building it costs more than running it.
@@ -225,7 +225,7 @@ def _due(stage: Stage, scope: Scope, going_first: tuple[str, ...]) -> AnyQuery:
         )
         each = (turns.c.thread_id, turns.c.rank, turns.c.login)
         order = (func.min(turns.c.is_waiting), turns.c.rank, func.min(turns.c.due_at))
-        return select(*each).group_by(*each).order_by(*order).limit(_MOST_JOBS)
+        return select(*each).group_by(*each).order_by(*order).limit(_MOST_ITEMS)
     # Anyone can open issues by the hundred, and a comment must not wait for all their verdicts.
     is_later = case((events.c.kind.in_(KINDS_THAT_SET_OFF_RULES), 1), else_=0)
     due_events = select(events.c.thread_id, events.c.due_at, is_later.label("rank")).where(
@@ -234,7 +234,7 @@ def _due(stage: Stage, scope: Scope, going_first: tuple[str, ...]) -> AnyQuery:
     immediate = due_tasks.add_columns(literal(0)).where(~tasks.c.serial, tasks.c.due_at <= _NOW)
     due = union_all(due_events.where(events.c.due_at <= _NOW), immediate).subquery()
     waiting = select(due.c.thread_id).group_by(due.c.thread_id)
-    return waiting.order_by(func.min(due.c.rank), func.min(due.c.due_at)).limit(_MOST_JOBS)
+    return waiting.order_by(func.min(due.c.rank), func.min(due.c.due_at)).limit(_MOST_ITEMS)
 
 
 def _queued(scope: Scope) -> list[Condition]:

@@ -16,7 +16,7 @@ from ghconv.domain.clock import now
 from ghconv.domain.effects import Effect, EffectState, Purpose
 from ghconv.domain.errors import NoVerdictYetError
 from ghconv.domain.events import Action, Event, Verdict
-from ghconv.domain.tasks import Job, Stage, Task, TaskState
+from ghconv.domain.tasks import Stage, Task, TaskState, WorkItem
 from ghconv.domain.threads import Repo, Thread, not_allowed
 from ghconv.engine.claim import Claim, Handler, ProgressComments
 from ghconv.engine.effects import Effects
@@ -53,20 +53,20 @@ class Runner:
     """The handler of each kind of work."""
     _preparing: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_PREPARING_AT_ONCE))
 
-    async def advance(self, job: Job) -> None:
+    async def advance(self, item: WorkItem) -> None:
         """Does what is due. All that it touches is left ended, or with the time when it is next due."""
-        match job.stage:
+        match item.stage:
             case Stage.DECIDE:
-                for task in await self.queue.immediate(job.thread_id):
+                for task in await self.queue.immediate(item.thread_id):
                     await self._start(task)
-                for event in await self.queue.undecided(job.thread_id):
+                for event in await self.queue.undecided(item.thread_id):
                     if new := await self._decide(event):
                         await self._start(new)
             case Stage.ANSWER:
-                if first := await self.queue.next_serial(job.thread_id):
+                if first := await self.queue.next_serial(item.thread_id):
                     await self._run(first)
             case Stage.WRITE:
-                if effect := await self.queue.next_write(job.thread_id):
+                if effect := await self.queue.next_write(item.thread_id):
                     await self._write(effect)
 
     async def _write(self, effect: Effect) -> None:

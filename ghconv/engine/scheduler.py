@@ -14,7 +14,7 @@ import structlog
 from filelock import FileLock, Timeout
 
 from ghconv.domain.errors import StoreError, SupersededError
-from ghconv.domain.tasks import Job, Scope, Stage
+from ghconv.domain.tasks import Scope, Stage, WorkItem
 from ghconv.engine.queue import Queue
 from ghconv.places import Places
 
@@ -48,7 +48,7 @@ _LEAST_DECIDING = 16
 
 
 class Scheduler(Protocol):
-    """The seam between the runner and whatever decides when, and where, a job runs."""
+    """The seam between the runner and whatever decides when, and where, a work item runs."""
 
     def wake(self, arriving: int = 0) -> None: ...
     async def run(self) -> None: ...
@@ -73,19 +73,19 @@ class Alarm:
 
 
 def limits(concurrency: int) -> dict[Stage, int]:
-    """Returns how many jobs of each stage may run at once. Verdicts and 👀 must keep ahead of the turns."""
+    """Returns how many work items of each stage may run at once. Verdicts and 👀 must keep ahead of turns."""
     deciding = max(concurrency, _LEAST_DECIDING)
     return {Stage.DECIDE: deciding, Stage.ANSWER: concurrency, Stage.WRITE: concurrency}
 
 
 class LocalScheduler:
     def __init__(
-        self, queue: Queue, advance: Callable[[Job], Awaitable[None]], state_dir: Path, concurrency: int
+        self, queue: Queue, advance: Callable[[WorkItem], Awaitable[None]], state_dir: Path, concurrency: int
     ) -> None:
         self._queue = queue
         self._advance = advance
         self._lock = worker_lock(state_dir)
-        self._running: dict[Job, asyncio.Task[None]] = {}
+        self._running: dict[WorkItem, asyncio.Task[None]] = {}
         self._alarm = Alarm()
         self._places = {stage: Places(most, self.wake) for stage, most in limits(concurrency).items()}
         self._crowded_until = 0.0
@@ -153,30 +153,30 @@ class LocalScheduler:
                 self._lock.acquire(blocking=False)
         return self._lock.is_locked
 
-    def _start(self, due: list[Job]) -> None:
-        busy = Counter(job.stage for job in self._running)
+    def _start(self, due: list[WorkItem]) -> None:
+        busy = Counter(item.stage for item in self._running)
         is_crowded = time.monotonic() < self._crowded_until
-        for job in due:
-            if job in self._running or (is_crowded and busy[job.stage]):
+        for item in due:
+            if item in self._running or (is_crowded and busy[item.stage]):
                 continue
-            if self._places[job.stage].has_room_beside(busy[job.stage]):
-                busy[job.stage] += 1
-                self._running[job] = asyncio.create_task(self._work(job))
+            if self._places[item.stage].has_room_beside(busy[item.stage]):
+                busy[item.stage] += 1
+                self._running[item] = asyncio.create_task(self._work(item))
 
-    async def _work(self, job: Job) -> None:
+    async def _work(self, item: WorkItem) -> None:
         try:
-            async with self._places[job.stage].take():
-                await self._advance(job)
+            async with self._places[item.stage].take():
+                await self._advance(item)
         except SupersededError as error:
             log.debug("superseded", error=str(error))
         finally:
             self.wake()
 
     def _reap(self) -> None:
-        """Raises what a finished job raised."""
-        for job, task in list(self._running.items()):
+        """Raises what a finished work item raised."""
+        for item, task in list(self._running.items()):
             if task.done():
-                del self._running[job]
+                del self._running[item]
                 task.result()
 
     async def _give_way(self) -> None:

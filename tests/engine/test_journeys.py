@@ -179,23 +179,23 @@ class Mixture:
 @pytest.mark.sqlite_only
 @pytest.mark.parametrize("seed", range(2))
 def test_any_mixture_ends_with_each_request_answered_at_most_once(team, later, seed, monkeypatch):
-    async def counted(self, job):
-        jobs.append(job)
-        assert len(jobs) < 150, "a busy loop"
-        await advance(self, job)
+    async def counted(self, item):
+        items.append(item)
+        assert len(items) < 150, "a busy loop"
+        await advance(self, item)
 
-    advance, jobs, mixture = Runner.advance, [], Mixture(team, later, seed)
+    advance, items, mixture = Runner.advance, [], Mixture(team, later, seed)
     monkeypatch.setattr(Runner, "advance", counted)
     for _ in range(22):
         mixture.act()
-        jobs.clear()
+        items.clear()
         hooks = [(hook.body, hook.headers(SECRET)) for hook in team.github.take_hooks()]
         team.post(*hooks, work=mixture.dice.random() < 0.7)
     mixture.script(mixture.working)
     team.github.recover()
     team.configure(budget=None)
     for _ in range(3):
-        jobs.clear()
+        items.clear()
         later(hours=13)
         team.hear()
 

@@ -48,4 +48,4 @@ async def test_the_queue_ranks_each_task_by_its_principal(store):
         task = await Tasks(store).request(f"test:{number}", Work(kind="turn"), thread, principal, "terminal")
         threads.append(task.thread_id)
     due = await Queue(store, places_for_others=3).due(Scope(stages=(Stage.ANSWER,)))
-    assert [job.thread_id for job in due] == threads[::-1]
+    assert [item.thread_id for item in due] == threads[::-1]

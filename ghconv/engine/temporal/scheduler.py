@@ -1,4 +1,4 @@
-"""Hands the jobs that the store says are due to Temporal."""
+"""Hands the work items that the store says are due to Temporal."""
 
 import asyncio
 import time
@@ -10,7 +10,7 @@ import structlog
 
 from ghconv.db.facts import Facts
 from ghconv.domain.errors import GhconvError, TemporalError
-from ghconv.domain.tasks import Job, Scope, Stage
+from ghconv.domain.tasks import Scope, Stage, WorkItem
 from ghconv.engine.queue import Queue
 from ghconv.engine.scheduler import Alarm
 from ghconv.engine.temporal.service import (
@@ -29,7 +29,7 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 2, 30
 
 
 class _Backoff(NamedTuple):
-    """Spaces out a job's restarts, which matter only if its workflow ended just as more work came."""
+    """Spaces out a work item's restarts, which matter only if its workflow ended just as more work came."""
 
     again_at: float = 0
     pause: float = _FIRST_PAUSE / 2
@@ -41,13 +41,13 @@ class TemporalScheduler:
         settings: Settings,
         queue: Queue,
         facts: Facts,
-        advance: Callable[[Job], Awaitable[None]],
+        advance: Callable[[WorkItem], Awaitable[None]],
         sweep: Callable[[], Awaitable[object]],
     ) -> None:
         self._settings, self._queue, self._facts = settings, queue, facts
         self._workers = TemporalWorkers(queue, advance, sweep, settings.concurrency, self._done)
         self._alarm = Alarm()
-        self._backoffs: dict[Job, _Backoff] = {}
+        self._backoffs: dict[WorkItem, _Backoff] = {}
 
     def wake(self, arriving: int = 0) -> None:
         self._alarm.ring()
@@ -97,17 +97,17 @@ class TemporalScheduler:
             await self._alarm.rest()
 
     async def _dispatch(self, service: Service, scope: Scope) -> bool:
-        """Starts a workflow for each job that is due, and returns whether there was any."""
+        """Starts a workflow for each work item that is due, and returns whether there was any."""
         due, at = await self._queue.due(scope), time.monotonic()
-        self._backoffs = {job: self._backoffs.get(job, _Backoff()) for job in due}
-        ready = [(job, backoff) for job, backoff in self._backoffs.items() if backoff.again_at <= at]
-        for job, backoff in ready[:_STARTS_AT_ONCE]:
-            pause = _FIRST_PAUSE if await service.start(job) else min(2 * backoff.pause, _LONGEST_PAUSE)
-            self._backoffs[job] = _Backoff(time.monotonic() + pause, pause)
+        self._backoffs = {item: self._backoffs.get(item, _Backoff()) for item in due}
+        ready = [(item, backoff) for item, backoff in self._backoffs.items() if backoff.again_at <= at]
+        for item, backoff in ready[:_STARTS_AT_ONCE]:
+            pause = _FIRST_PAUSE if await service.start(item) else min(2 * backoff.pause, _LONGEST_PAUSE)
+            self._backoffs[item] = _Backoff(time.monotonic() + pause, pause)
             self._alarm.ring()
         return bool(due)
 
-    def _done(self, job: Job | None) -> None:
-        if job:
-            self._backoffs.pop(job, None)
+    def _done(self, item: WorkItem | None) -> None:
+        if item:
+            self._backoffs.pop(item, None)
         self._alarm.ring()

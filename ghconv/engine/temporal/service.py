@@ -28,7 +28,7 @@ from temporalio.service import RPCError, TLSConfig
 from ghconv.db.facts import Facts
 from ghconv.domain.clock import now
 from ghconv.domain.errors import TemporalError, UsageError
-from ghconv.domain.tasks import Job, Stage
+from ghconv.domain.tasks import Stage, WorkItem
 from ghconv.settings import Settings
 from ghconv.settings.sources import read_text
 
@@ -100,15 +100,15 @@ class Service:
     def queue(self, name: str) -> str:
         return f"{self.prefix}-{name}"
 
-    async def start(self, job: Job) -> bool:
-        """Starts a job's workflow, or returns False if it is running already. That keeps turns serial."""
+    async def start(self, item: WorkItem) -> bool:
+        """Starts a work item's workflow, or returns False if it runs already. That keeps turns serial."""
         async with _temporal_errors():
             try:
                 await self.client.start_workflow(
                     ThreadWorkflow.run,
-                    args=(job.thread_id, job.stage.value),
-                    id=f"{self.queue(job.stage)}-{job.thread_id}",
-                    task_queue=self.queue(job.stage),
+                    args=(item.thread_id, item.stage.value),
+                    id=f"{self.queue(item.stage)}-{item.thread_id}",
+                    task_queue=self.queue(item.stage),
                     task_timeout=TASK_TIMEOUT,
                 )
             except WorkflowAlreadyStartedError:

@@ -1,4 +1,4 @@
-"""Does the work that Temporal hands to this process, and takes a job only when there is a place for it."""
+"""Does the work that Temporal hands to this process, and takes a work item only if it has a place."""
 
 import asyncio
 import logging
@@ -24,7 +24,7 @@ from temporalio.worker import (
 
 from ghconv.domain.clock import now
 from ghconv.domain.errors import GhconvError, SupersededError
-from ghconv.domain.tasks import Job, Scope, Stage
+from ghconv.domain.tasks import Scope, Stage, WorkItem
 from ghconv.engine.queue import Queue
 from ghconv.engine.scheduler import Alarm, limits
 from ghconv.engine.temporal.service import (
@@ -45,8 +45,8 @@ _ADVANCES_IN_A_STEP = 10
 _OTHER_SLOTS = FixedSizeSlotSupplier(100)  # This is Temporal's default, for all but the activities.
 
 
-class JobSlots(CustomSlotSupplier):
-    """Takes a job only when it can start at once, so that the other jobs go to other machines."""
+class ActivitySlots(CustomSlotSupplier):
+    """Takes a work item only when it can start at once, so that the other work items go to other machines."""
 
     def __init__(self, count: int) -> None:
         self._alarm = Alarm()
@@ -89,16 +89,16 @@ class TemporalWorkers:
     def __init__(
         self,
         queue: Queue,
-        advance: Callable[[Job], Awaitable[None]],
+        advance: Callable[[WorkItem], Awaitable[None]],
         sweep: Callable[[], Awaitable[object]],
         concurrency: int,
-        on_done: Callable[[Job | None], None],
+        on_done: Callable[[WorkItem | None], None],
     ) -> None:
         self._queue, self._advance, self._sweep, self._on_done = queue, advance, sweep, on_done
         self._at_once = {str(stage): most for stage, most in limits(concurrency).items()} | {SWEEP: 1}
         self._only_thread: int | None = None
         self._workers: dict[str, tuple[Worker, asyncio.Task[None]]] = {}
-        self._slots: dict[str, JobSlots] = {}
+        self._slots: dict[str, ActivitySlots] = {}
         self._steps: set[asyncio.Task[bool]] = set()
 
     def poll(self, service: Service, queues: Iterable[str], only_thread: int | None = None) -> None:
@@ -126,7 +126,7 @@ class TemporalWorkers:
             await asyncio.wait([stopping], timeout=3)  # With Temporal down, that never ends.
 
     def _worker(self, service: Service, queue: str) -> Worker:
-        self._slots[queue] = slots = JobSlots(self._at_once[queue])
+        self._slots[queue] = slots = ActivitySlots(self._at_once[queue])
         return Worker(
             service.client,
             task_queue=service.queue(queue),
@@ -146,7 +146,7 @@ class TemporalWorkers:
     async def _advance_step(self, thread_id: int, stage: str) -> bool:
         if self._only_thread not in (None, thread_id):
             return False  # It is still due in the store, so whoever wants it done starts it again.
-        return await self._with_heartbeats(self._advance_while_due(Job(thread_id, Stage(stage))))
+        return await self._with_heartbeats(self._advance_while_due(WorkItem(thread_id, Stage(stage))))
 
     @activity.defn(name="sweep")
     async def _sweep_step(self) -> bool:
@@ -157,16 +157,16 @@ class TemporalWorkers:
 
         return await self._with_heartbeats(sweep())
 
-    async def _advance_while_due(self, job: Job) -> bool:
+    async def _advance_while_due(self, item: WorkItem) -> bool:
         for _ in range(_ADVANCES_IN_A_STEP):
-            if not await self._queue.due(Scope(job.thread_id, stages=(job.stage,))):
-                self._on_done(job)
+            if not await self._queue.due(Scope(item.thread_id, stages=(item.stage,))):
+                self._on_done(item)
                 return False
             if activity.is_worker_shutdown() or not await _is_still_ours():
                 break
             try:
-                async with self._slots[job.stage].places.take():
-                    await self._advance(job)
+                async with self._slots[item.stage].places.take():
+                    await self._advance(item)
             except SupersededError:  # Going on could take the work back from the one who took it over.
                 break
         return True
