@@ -7,8 +7,9 @@ from ghconv.domain.messages import Message, WorkflowFailed
 from ghconv.domain.people import GHOST, Person
 from ghconv.domain.threads import Repo, Thread
 
-_RED = ("failure", "error", "timed_out", "cancelled", "action_required", "startup_failure")
-_GREEN = ("success", "neutral", "skipped", "stale")
+# GitHub calls a check stale when it has given up waiting for its result.
+_RED = ("failure", "error", "timed_out", "cancelled", "action_required", "startup_failure", "stale")
+_GREEN = ("success", "neutral", "skipped")
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,11 @@ class Check:
     def failed(self) -> bool:
         return self.state in _RED
 
+    @property
+    def has_ended(self) -> bool:
+        """Says whether it has a result. A state that ghconv does not know counts as none."""
+        return self.failed or self.state in _GREEN
+
 
 @dataclass(frozen=True)
 class Checks:
@@ -44,13 +50,19 @@ class Checks:
     truncated: bool = False
     unread: tuple[str, ...] = ()
     """One sentence for each kind of check that the credential could not read."""
+    may_hide_failures: bool = False
+    """Whether a check that this credential should see is missing, so that no list of passes is complete.
+
+    It is false if only details are missing, such as annotations and logs, or the check runs of other apps,
+    which no fine-grained token can ever see.
+    """
 
     @property
     def state(self) -> str:
         """Returns failure, pending, success or none; or unknown, if none failed but not all were read."""
         if any(check.failed for check in self.items):
             return "failure"
-        if any(check.state not in _GREEN for check in self.items):
+        if any(not check.has_ended for check in self.items):
             return "pending"
         if self.unread:
             return "unknown"

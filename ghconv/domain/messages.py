@@ -115,6 +115,8 @@ class Comment:
     hunk: Hunk | None = None
     changed_at: datetime | None = None
     """When GitHub last touched it, if that was after it was written. That is mostly an edit."""
+    is_approval: bool = False
+    """Whether it is a review that approves. It is not stored, so only what the forge has just sent tells."""
 
     @property
     def key(self) -> str:

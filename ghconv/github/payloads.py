@@ -261,6 +261,7 @@ class DiscussionCommentJson(CommentJson, kw_only=True):
 
 
 class ReviewJson(WrittenJson, kw_only=True):
+    state: str | None = None
     submitted_at: Time | None = None
 
     def value(self) -> Comment | None:
@@ -268,7 +269,11 @@ class ReviewJson(WrittenJson, kw_only=True):
         return self.submitted(self.submitted_at) if self.submitted_at else None
 
     def submitted(self, at: datetime) -> Comment:
-        return self.comment(Kind.REVIEW, created_at=at)
+        return self.comment(Kind.REVIEW, created_at=at, is_approval=self.approves)
+
+    @property
+    def approves(self) -> bool:
+        return (self.state or "").upper() == "APPROVED"  # A webhook writes it in lower case.
 
 
 class IssueEventJson(Payload, kw_only=True):

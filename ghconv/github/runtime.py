@@ -214,7 +214,8 @@ class GitHub(
         checks = await self._reader().checks(check.repo(repo), check.git_ref(sha))
         ordered = tuple(sorted(checks.items, key=lambda item: not item.failed))
         kept = Listing(ordered, checks.truncated).first(max_results)
-        return replace(checks, items=kept.items, truncated=kept.truncated)
+        may_hide = checks.may_hide_failures or len(kept.items) < len(ordered)
+        return replace(checks, items=kept.items, truncated=kept.truncated, may_hide_failures=may_hide)
 
     async def job_log(self, repo: str, job_id: int, *, max_chars: int = 2_000_000) -> JobLog:
         """Returns the end of a GitHub Actions job's log."""

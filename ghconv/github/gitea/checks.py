@@ -59,7 +59,7 @@ class GiteaChecks(GiteaPulls, GiteaCommits):
                 unread.append(_NO_LOGS)
             else:
                 checks = [_with_job(check, jobs) for check in checks]
-        return Checks(sha, tuple(checks), unread=tuple(unread))
+        return Checks(sha, tuple(checks), unread=tuple(unread), may_hide_failures=bool(statuses.odd))
 
     async def workflow_events(self, repo: str, sha: str) -> frozenset[str]:
         return events_of((await self._runs(repo, sha)).converted(lambda run: run.event))

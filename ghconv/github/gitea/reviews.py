@@ -167,7 +167,10 @@ class GiteaReviews(GiteaTimeline):
         rows = [row for row in listed if row.is_submitted]
         entries = await self.timeline(ref, listed) if rows else ()
         shown = {entry.review_id: entry.value() for entry in entries if entry.type == "review"}
-        texts = (replace(shown.get(row.id) or row.value(), kind=Kind.REVIEW, id=row.id) for row in rows)
+        texts = (
+            replace(shown.get(row.id) or row.value(), kind=Kind.REVIEW, id=row.id, is_approval=row.approves)
+            for row in rows
+        )
         comments = [await self._with_true_author(ref, text) for text in texts]
         return Rows(zip(rows, comments, strict=True), listed.odd)
 

@@ -87,15 +87,16 @@ class CheckEndpoints(Endpoints):
             if runs is None:
                 unread.append(_NO_ACTIONS)
             unread.append(_NO_CHECK_RUNS)
-        else:
-            runs.extend(await if_allowed(_runs_without_jobs(client, repo, sha)) or ())
+        elif (unstarted := await if_allowed(_runs_without_jobs(client, repo, sha))) is not None:
+            runs.extend(unstarted)
         if statuses is None and runs is None:
             await self.require_repo(repo)
             remedy = "Check the commit, and give the token or App read on Actions and Commit statuses."
             raise GitHubError(Code.AUTH, f"No kind of check could be read. {remedy}", status=403)
         if any(rows.odd for rows in (runs, statuses) if rows is not None):
             unread.append(ODD_CHECKS)
-        return Checks(sha, (*(runs or ()), *(statuses or ())), truncated, tuple(unread))
+        may_hide_failures = any(sentence != _NO_CHECK_RUNS for sentence in unread)
+        return Checks(sha, (*(runs or ()), *(statuses or ())), truncated, tuple(unread), may_hide_failures)
 
     async def workflow_events(self, repo: str, sha: str) -> frozenset[str]:
         runs = await _latest_runs(await self.client(repo), repo, sha)
