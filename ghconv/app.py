@@ -124,7 +124,7 @@ class App:
         """Does what is stored and due now, or waits while another process does it."""
         await Queue(self.database).follow_clock()
         try:
-            await self.scheduler.drain(replace(scope, up_to=now()))
+            await self.scheduler.drain(replace(scope, up_to=now(), timers_up_to=now()))
         finally:
             await self.scheduler.stop()
 

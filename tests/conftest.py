@@ -30,6 +30,7 @@ from tests.support.ruled import RuledTeam
 from tests.support.serving import ServingTeam
 from tests.support.team import Team, run_cli
 from tests.support.values import MORNING
+from tests.support.watcher import Watcher
 from tests.support.worker import Worker
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=300)
@@ -175,6 +176,13 @@ def worker(github, tmp_path, run, later, monkeypatch, store_in_postgres):
     """The webhook, the engine and the commands, with a script in place of the agent."""
     with closing(Worker(github, tmp_path, run, later, monkeypatch)) as worker:
         yield worker
+
+
+@pytest.fixture
+def watcher(github, tmp_path, run, later, monkeypatch, store_in_postgres):
+    """A worker whose tasks can wait."""
+    with closing(Watcher(github, tmp_path, run, later, monkeypatch)) as watcher:
+        yield watcher
 
 
 @pytest.fixture

@@ -44,6 +44,8 @@ THREAD = bindparam("thread", type_=Integer)
 IS_AT_PLACE = (threads.c.repo_id == bindparam("repo")) & (threads.c.number == bindparam("number"))
 """Selects a thread by its repository and number, in a query that is built once."""
 IS_REPLY = effects.c.kind == REPLY_KIND
+IS_AT_REST = (tasks.c.state == TaskState.WAITING) & tasks.c.error.is_(None)
+"""Selects the tasks that wait with nothing wrong. They have a due time, and yet are not queued or late."""
 IS_A_NOTE = notes.c.text != ""
 """Selects the notes that stand. One that was removed keeps its row."""
 MOST_ROWS = 2**31 - 1
@@ -106,6 +108,12 @@ def place_of(thread: Thread) -> dict[str, int]:
 def is_automatic(among: FromClause) -> Condition:
     """Selects the tasks that no person has asked for. `among` is their table, or an alias of it."""
     return among.c.principal == PrincipalKind.RULE
+
+
+def is_pending(table: Table) -> Condition:
+    """Selects the events or the tasks that are queued, under way or held up."""
+    has_a_due_time = table.c.due_at.is_not(None)
+    return has_a_due_time & ~IS_AT_REST if table is tasks else has_a_due_time
 
 
 def is_request_in(event_id: int) -> Condition:

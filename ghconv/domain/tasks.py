@@ -39,7 +39,7 @@ class Work:
 class TaskState(StrEnum):
     QUEUED = "decided"  # This is the word that users see.
     RUNNING = "running"
-    WAITING = "waiting"  # It waits for an event or a time, and nothing is wrong.
+    WAITING = "waiting"  # It waits for an event or a time, and nobody is owed a word meanwhile.
     DEFERRED = "deferred"  # It waits until the budget resets. Later tasks pass it.
     READY = "ready"  # Its reply or notice is written, and has yet to reach GitHub.
     DONE = "done"
@@ -102,11 +102,12 @@ class Task:
 
 
 class Stage(StrEnum):
-    """Names a thread's three queues. So 👀, `/stop` and an approved write wait for no turn."""
+    """Names a thread's four queues. So 👀, `/stop` and an approved write wait for no turn, and no look."""
 
     DECIDE = "decide"  # Verdicts, and the tasks that run at once: most commands, and refusals.
     ANSWER = "answer"  # The serial tasks: turns and reviews.
     WRITE = "write"  # The effects that a person approved or ordered.
+    WAKE = "wake"  # The waiting tasks that have woken, and look whether there is anything to do.
 
 
 NO_THREAD = 0
@@ -129,3 +130,5 @@ class Scope:
     up_to: datetime | None = None
     """What was stored later than this does not count."""
     stages: tuple[Stage, ...] = tuple(Stage)
+    timers_up_to: datetime | None = None
+    """A waiting task whose time comes later than this counts only if news wakes it."""

@@ -28,7 +28,7 @@ from ghconv.domain.errors import (
 )
 from ghconv.domain.events import Tries
 from ghconv.domain.messages import Message
-from ghconv.domain.tasks import Task
+from ghconv.domain.tasks import Task, TaskState
 from ghconv.domain.threads import Repo
 from ghconv.engine.effects import Effects
 from ghconv.engine.kinds import Answered, Sendable, SendContext
@@ -57,7 +57,10 @@ _NTH_LATEST = (
     .offset(bindparam("skipped"))
     .limit(1)
 )
-_OPEN = union_all(*(select(t.c.thread_id).where(t.c.due_at.is_not(None)) for t in (events, tasks))).subquery()
+_OPEN = union_all(
+    select(events.c.thread_id).where(events.c.due_at.is_not(None)),
+    select(tasks.c.thread_id).where(tasks.c.due_at.is_not(None), tasks.c.state != TaskState.WAITING),
+).subquery()
 _OWED = select(func.count()).select_from(
     select(_OPEN.c.thread_id)
     .join(threads, threads.c.id == _OPEN.c.thread_id)

@@ -42,7 +42,12 @@ class Done:
 
 @dataclass(frozen=True, kw_only=True)
 class Wait:
-    """The handler is run again when there is news of a topic, or else at a time. It must not be serial."""
+    """The handler is run again when there is news of a topic, or else at a time.
+
+    Its task must not be serial, and must leave long work to other tasks, so it never calls `Claim.begin`.
+    News that comes while the handler runs discards its outcome, and it is run again. So it is after naming a
+    new topic, since news of that may just have passed.
+    """
 
     until: datetime
     why: str
@@ -50,6 +55,8 @@ class Wait:
     """What wakes it, from `domain/topics.py`."""
     save: Callable[[Connection], Collection[str] | None] | None = None
     """Stores the handler's results in the same transaction. It may return topics of what it has added."""
+    is_owed: bool = False
+    """A person expects its reply in a moment. It then stays queued, and goes before the tasks that wait."""
 
 
 @dataclass(frozen=True)

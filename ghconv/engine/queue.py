@@ -1,4 +1,4 @@
-"""Says what needs work, and in which order. A row is queued while it has a due time."""
+"""Says what needs work, and in which order. A row needs work for as long as it has a due time."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -71,12 +71,14 @@ def in_fair_order(turns: Iterable[DueTurn], for_others: int) -> list[int]:
 
 
 _MOST_ITEMS = 1000
+_MOST_WOKEN = 16  # Under Temporal each costs a call, for which a member's request may have to wait.
 _AT_ONCE = 10  # A work item runs to its end, also when a burst of deliveries begins.
 _CLOCKS_DIFFER_BY = timedelta(minutes=1)  # This much can be skew between the machines of a cluster.
 _NOW = bindparam("now", type_=Moment)
 
 
 _HAS_BEGUN = (tasks.c.state == TaskState.RUNNING) | (tasks.c.state == TaskState.READY)
+_RUNS_AT_ONCE = ~tasks.c.serial & (tasks.c.due_at <= _NOW) & (tasks.c.state != TaskState.WAITING)
 _IS_AUTOMATIC = is_automatic(tasks)
 _RANK = case(
     (_IS_AUTOMATIC & (tasks.c.role == Role.MEMBER), Rank.AUTOMATIC_FOR_A_MEMBER.value),
@@ -102,6 +104,7 @@ def _may_go_next() -> Condition:
         other.c.thread_id == tasks.c.thread_id,
         ~other.c.serial,
         other.c.due_at.is_not(None),
+        other.c.state != TaskState.WAITING,
         other.c.arguments["question"].as_boolean(),
         other.c.asked_at <= tasks.c.asked_at,
         ~tasks.c.urgent,
@@ -117,10 +120,18 @@ def _may_go_next() -> Condition:
     return is_due & ~must_wait.exists() & (_HAS_BEGUN | ~(undecided.exists() | turns_serial.exists()))
 
 
+def _may_look() -> Condition:
+    """Selects the waiting tasks that are due. Each lets its thread's new events get their verdicts first."""
+    undecided = select(events.c.id).where(events.c.thread_id == tasks.c.thread_id, events.c.due_at <= _NOW)
+    has_woken = ~tasks.c.serial & (tasks.c.due_at <= _NOW) & (tasks.c.state == TaskState.WAITING)
+    return has_woken & ~undecided.exists()
+
+
 # The ids are chosen first, so that a long backlog is not sorted with all its text.
 _NEXT_EVENTS = select(events.c.id).where(events.c.thread_id == THREAD, events.c.due_at <= _NOW)
 _UNDECIDED = events_where(events.c.id.in_(_NEXT_EVENTS.order_by(*AS_WRITTEN).limit(_AT_ONCE).correlate(None)))
-_IMMEDIATE = tasks_where(tasks.c.thread_id == THREAD, ~tasks.c.serial, tasks.c.due_at <= _NOW).limit(_AT_ONCE)
+_IMMEDIATE = tasks_where(tasks.c.thread_id == THREAD, _RUNS_AT_ONCE).limit(_AT_ONCE)
+_NEXT_WOKEN = select(tasks).where(tasks.c.thread_id == THREAD, _may_look()).order_by(tasks.c.due_at).limit(1)
 _MAY_GO_NEXT = select(tasks).where(tasks.c.thread_id == THREAD, _may_go_next())
 _NEXT_SERIAL = _MAY_GO_NEXT.order_by(~_HAS_BEGUN, _IS_AUTOMATIC, *AS_ASKED).limit(1)
 _SCHEDULED = {events: events.c.due_at.is_not(None), tasks: tasks.c.due_at.is_not(None), effects: UNDER_WAY}
@@ -154,6 +165,11 @@ class Queue(Queries):
     def next_serial(self, db: Connection, thread_id: int) -> Task | None:
         """Returns the task that is under way, or else the earliest, if it may run now."""
         row = db.execute(_NEXT_SERIAL, {"thread": thread_id, "now": now()}).first()
+        return rows.to_task(db, row) if row else None
+
+    @reads
+    def next_woken(self, db: Connection, thread_id: int) -> Task | None:
+        row = db.execute(_NEXT_WOKEN, {"thread": thread_id, "now": now()}).first()
         return rows.to_task(db, row) if row else None
 
     @reads
@@ -199,7 +215,7 @@ def _due_items(db: Connection, scope: Scope, places_for_others: int) -> list[Wor
         if stage is Stage.ANSWER:
             threads = in_fair_order([DueTurn(*row) for row in found], places_for_others)
         else:
-            threads = [row.thread_id for row in found]
+            threads = list(dict.fromkeys(row.thread_id for row in found))
         items += [WorkItem(thread_id or NO_THREAD, stage) for thread_id in threads]
     return items
 
@@ -216,6 +232,11 @@ def _due(stage: Stage, scope: Scope, going_first: tuple[str, ...]) -> AnyQuery:
         is_due = (effects.c.position.in_(heads), effects.c.due_at <= _NOW)
         return select(effects.c.thread_id).where(*is_due)
     due_tasks = select(tasks.c.thread_id, tasks.c.due_at).where(*within(tasks, scope))
+    if stage is Stage.WAKE:
+        if scope.timers_up_to:  # With many that wait, the time of some is always coming.
+            by_news = tasks.c.due_at <= tasks.c.moved_at
+            due_tasks = due_tasks.where(by_news | (tasks.c.due_at <= scope.timers_up_to))
+        return due_tasks.where(_may_look()).order_by(tasks.c.due_at, tasks.c.thread_id).limit(_MOST_WOKEN)
     if stage is Stage.ANSWER:
         is_waiting = case((_HAS_BEGUN, 0), else_=1).label("is_waiting")
         turns = (
@@ -231,7 +252,7 @@ def _due(stage: Stage, scope: Scope, going_first: tuple[str, ...]) -> AnyQuery:
     due_events = select(events.c.thread_id, events.c.due_at, is_later.label("rank")).where(
         *within(events, scope)
     )
-    immediate = due_tasks.add_columns(literal(0)).where(~tasks.c.serial, tasks.c.due_at <= _NOW)
+    immediate = due_tasks.add_columns(literal(0)).where(_RUNS_AT_ONCE)
     due = union_all(due_events.where(events.c.due_at <= _NOW), immediate).subquery()
     waiting = select(due.c.thread_id).group_by(due.c.thread_id)
     return waiting.order_by(func.min(due.c.rank), func.min(due.c.due_at)).limit(_MOST_ITEMS)

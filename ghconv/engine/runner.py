@@ -68,6 +68,9 @@ class Runner:
             case Stage.WRITE:
                 if effect := await self.queue.next_write(item.thread_id):
                     await self._write(effect)
+            case Stage.WAKE:
+                if woken := await self.queue.next_woken(item.thread_id):
+                    await self._start(woken)
 
     async def _write(self, effect: Effect) -> None:
         if self.live.current.allows(home := await self.effects.home_of(effect)):
@@ -108,18 +111,22 @@ class Runner:
         """Runs a task's handler unless its reply is written already, and then sends that."""
         event = None if task.was_requested else task.event
         with _logging_about(task.thread, event.key if event else task.key):
-            outcome = None
+            outcome, was_waiting = None, task.state is TaskState.WAITING
             if task.state is not TaskState.READY:
                 task, outcome = await self._work(task)
             if isinstance(outcome, RetryAt):
                 task = await self._postpone(task, outcome)
             elif isinstance(outcome, Failed):
                 task = await self._fail(task, outcome)
-            if task.state is TaskState.READY:
+            # A task that waits no longer is due in the stage DECIDE, which may be sending its reply by now.
+            if task.state is TaskState.READY and not was_waiting:
                 is_absent = isinstance(outcome, Done) and outcome.reply_is_absent
                 task = await self._send_final_comment(task, is_absent)
             verdict = event.verdict if event else task.as_requested
             _report(task, task.thread, verdict, has_ended=task.state.ended)
+            is_answered = task.state is TaskState.DONE and verdict and verdict.action is Action.ANSWER
+            if is_answered and not await self.tasks.has_waited(task):  # A wait of days is no slow reply.
+                metrics.REPLY_SECONDS.observe((now() - task.stored_at).total_seconds())
         return task
 
     async def _work(self, task: Task) -> tuple[Task, Outcome]:
@@ -146,7 +153,8 @@ class Runner:
         return claim.task, after_failure(failure, claim.task.tries, now(), may_give_up=may_give_up)
 
     async def _postpone(self, task: Task, retry: RetryAt) -> Task:
-        if retry.tell and _may_be_notified(task) and not await self._had_a_notice(task):
+        is_expected = task.state is not TaskState.WAITING and _may_be_notified(task)
+        if retry.tell and is_expected and not await self._had_a_notice(task):
             comment = await self.outbox.send(await self.effects.add_reply(task, apology(task, *retry.tell)))
             if retry.defers and comment.due_at:  # Tomorrow would be too late to try that comment again.
                 retry = replace(retry, at=min(retry.at, comment.due_at))
@@ -192,8 +200,6 @@ def _logging_about(thread: Thread, key: str) -> AbstractContextManager[None]:
 def _report(work: Event | Task, thread: Thread, verdict: Verdict | None, *, has_ended: bool) -> None:
     if has_ended and verdict:
         metrics.MESSAGES.labels(work.state, verdict.action).inc()
-        if work.state is TaskState.DONE and verdict.action is Action.ANSWER:
-            metrics.REPLY_SECONDS.observe((now() - work.stored_at).total_seconds())
     if work.error and has_ended:
         log.error("failed", error=work.error, remedy=f"ghconv sessions retry {thread.ref}")
     elif work.error:

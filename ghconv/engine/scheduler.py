@@ -45,6 +45,7 @@ _CROWD = 8
 _CROWD_LASTS_SECONDS = 0.1  # It must outlast a slow commit, during which nothing is stored.
 _GIVE_WAY_SECONDS = 5
 _LEAST_DECIDING = 16
+_LOOKING = 4  # The tasks that wait share the processor and GitHub's limits with the requests of people.
 
 
 class Scheduler(Protocol):
@@ -75,7 +76,7 @@ class Alarm:
 def limits(concurrency: int) -> dict[Stage, int]:
     """Returns how many work items of each stage may run at once. Verdicts and 👀 must keep ahead of turns."""
     deciding = max(concurrency, _LEAST_DECIDING)
-    return {Stage.DECIDE: deciding, Stage.ANSWER: concurrency, Stage.WRITE: concurrency}
+    return {Stage.DECIDE: deciding, Stage.ANSWER: concurrency, Stage.WRITE: concurrency, Stage.WAKE: _LOOKING}
 
 
 class LocalScheduler:

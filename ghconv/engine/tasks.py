@@ -6,8 +6,8 @@ from typing import NamedTuple
 from sqlalchemy import Connection, bindparam, delete, select
 
 from ghconv.db.database import Queries, reads, writes
-from ghconv.db.rows import is_automatic, tasks_where, to_task, update_row, update_rows
-from ghconv.db.tables import effects, tasks, threads, turns
+from ghconv.db.rows import has_row, is_automatic, tasks_where, to_task, update_row, update_rows
+from ghconv.db.tables import effects, steps, tasks, threads, turns
 from ghconv.db.threads import register_threads
 from ghconv.domain.clock import now
 from ghconv.domain.effects import EffectState, NewEffect, Purpose
@@ -20,7 +20,7 @@ from ghconv.engine.effects import IS_WAITING, add_reply, withdraw_unsent
 from ghconv.engine.outcomes import Done, Failed, RetryAt, Wait
 from ghconv.engine.policy import MOST_ATTEMPTS, MOST_CRASHES
 from ghconv.engine.transitions import check_version, move_task, work_row
-from ghconv.engine.waking import listen
+from ghconv.engine.waking import listen, listens_to
 
 _WITH_KEY = tasks_where(tasks.c.key == bindparam("key"))
 _ADD = tasks.insert().returning(tasks)
@@ -71,12 +71,17 @@ class Tasks(Queries):
         return set(db.scalars(select(is_automatic(tasks)).where(tasks.c.event_id == event.id))) == {True}
 
     @reads
+    def has_waited(self, db: Connection, task: Task) -> bool:
+        return has_row(db, steps, steps.c.task_id == task.id, steps.c.state == TaskState.WAITING)
+
+    @reads
     def check_version(self, db: Connection, task: Task) -> None:
         check_version(db, task)
 
     @writes
     def begin(self, db: Connection, task: Task, save: Callable[[Connection], None] | None) -> Task:
         """Counts an attempt before it runs, so that one which kills the process counts too."""
+        assert task.state is not TaskState.WAITING, "news cannot wake a task that runs"
         crashes = task.crashes + 1 if task.was_cut_short else task.crashes
         if crashes >= MOST_CRASHES:
             raise InterruptedTooOftenError(f"{MOST_CRASHES} attempts in a row ended with the process.")
@@ -111,7 +116,10 @@ class Tasks(Queries):
         """Puts a task to sleep. That fails if it was woken since it was read, and it then looks again."""
         assert not task.work.serial, "it would hold up its thread"
         fresh = {"tries": Tries(), "crashes": 0, "error": None}
-        task = move_task(db, task, TaskState.WAITING, wait.why, due_at=wait.until, **fresh)
+        state = TaskState.QUEUED if wait.is_owed else TaskState.WAITING
+        # News of a new topic may have come since the handler looked, when nobody listened for it yet.
+        due_at = wait.until if listens_to(db, task, wait.topics) else now()
+        task = move_task(db, task, state, wait.why, due_at=due_at, **fresh)
         added = wait.save(db) if wait.save else None
         listen(db, task, [*wait.topics, *(added or ())])
         return task
@@ -120,7 +128,9 @@ class Tasks(Queries):
     def postpone(self, db: Connection, task: Task, retry: RetryAt) -> Task:
         """Gives a task its next due time. One whose attempt has failed goes on later where it left off."""
         error = retry.why if retry.is_failure else None
-        if retry.defers:
+        if task.state is TaskState.WAITING:  # An outage must not put all that wait among the requests.
+            state = TaskState.WAITING
+        elif retry.defers:
             state = TaskState.DEFERRED
         elif task.state is TaskState.READY:
             state = TaskState.READY

@@ -225,8 +225,8 @@ def _move_work(db: Connection, old_id: int, new_id: int, destination: Thread, *,
             withdraw_unsent(db, task)
             move_task(db, task, TaskState.STOPPED, why, error=None)
             reopen_event(db, task.event, why)
-        elif task.state is TaskState.READY:
-            move_task(db, task, TaskState.READY, why)
+        elif task.state in (TaskState.READY, TaskState.WAITING):
+            move_task(db, task, task.state, why)
         else:
             move_task(db, task, TaskState.QUEUED, why, error=None)
 

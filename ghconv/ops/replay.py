@@ -16,7 +16,7 @@ from ghconv.db.stores import has_store, open_file
 from ghconv.db.tables import effects, events, logins, notes, readings, repos, tasks, threads, turns
 from ghconv.domain.events import Action, EventState, ParsedPayload
 from ghconv.domain.messages import Hint, Message
-from ghconv.domain.tasks import Scope, Stage
+from ghconv.domain.tasks import Scope, Stage, TaskState
 from ghconv.engine.events import Events
 from ghconv.github.connection import connect
 from ghconv.github.dry_run import DryRunGitHub
@@ -54,7 +54,7 @@ async def replay_delivery(
         if post:
             await check_login(app)
         before, after = await take_up(app, message)
-        answered = not before.entry.due_at and _was_to_be_answered(before)
+        answered = (before.entry.is_at_rest or not before.entry.due_at) and _was_to_be_answered(before)
         had = {reply.key for reply in before.replies if reply.url}
         posted = post and any(reply.url and reply.key not in had for reply in after.replies)
         return Replay(payload, None, after, answered, posted)
@@ -124,7 +124,9 @@ async def rehearse(
 def _session_before(db: Connection, message: Message) -> list[tuple[Table, list[dict[str, Any]]]]:
     """Returns the rows of what had ended when the message arrived, so that it is answered as it was then."""
     thread_ids = select(threads.c.id).where(is_thread(message.thread))
-    still_open = select(tasks.c.key).where(tasks.c.thread_id.in_(thread_ids), tasks.c.due_at.is_not(None))
+    # The request of a task that waits has been taken up. Without its event, it would be taken up again.
+    is_open = (tasks.c.due_at.is_not(None), tasks.c.state != TaskState.WAITING)
+    still_open = select(tasks.c.key).where(tasks.c.thread_id.in_(thread_ids), *is_open)
     earlier = events.c.thread_id.in_(thread_ids) & events.c.due_at.is_(None) & events.c.key.not_in(still_open)
     if own_id := db.scalar(select(events.c.id).where(events.c.key == message.key)):
         earlier &= events.c.id < own_id

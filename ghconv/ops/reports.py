@@ -10,6 +10,7 @@ from ghconv.domain.feeds import LastSweep
 from ghconv.domain.messages import Hunk, Lane
 from ghconv.domain.people import Person, Role
 from ghconv.domain.spend import Usage
+from ghconv.domain.tasks import TaskState
 from ghconv.domain.threads import Thread
 
 if TYPE_CHECKING:
@@ -49,6 +50,11 @@ class Entry:
     """The state of its task if it has one, or "sending" while its reply is unconfirmed."""
     error: str | None
     due_at: datetime | None
+
+    @property
+    def is_at_rest(self) -> bool:
+        """Whether its task waits with nothing wrong. The state of an event that waits is spelt the same."""
+        return self.state is TaskState.WAITING and not self.error
 
 
 @dataclass(frozen=True)

@@ -64,7 +64,7 @@ class Sessions(Queries):
         """Returns what is still in the queue, and what has failed since a moment."""
 
         def matching(table: Table) -> Condition:
-            open_ones = select(table.c.id).where(table.c.due_at.is_not(None), *within(table, scope))
+            open_ones = select(table.c.id).where(rows.is_pending(table), *within(table, scope))
             is_recent = table.c.moved_at >= since
             failed = select(table.c.id).where(has_failed(table), is_recent, *within(table, scope))
             return table.c.id.in_(open_ones.correlate(None).union(failed.correlate(None)))
@@ -82,7 +82,7 @@ def _count(table: Table, *where: Condition) -> ScalarSelect[int]:
 
 def _sessions(db: Connection, which: Condition) -> list[Session]:
     answered = _count(tasks, tasks.c.state == TaskState.DONE, tasks.c.kind != "refusal")
-    pending = _count(events, events.c.due_at.is_not(None)) + _count(tasks, tasks.c.due_at.is_not(None))
+    pending = _count(events, rows.is_pending(events)) + _count(tasks, rows.is_pending(tasks))
     failed_events = _count(events, events.c.state == TaskState.FAILED)
     failed = failed_events + _count(tasks, tasks.c.state == TaskState.FAILED)
     query = select(threads.c.id, answered, pending, failed, *rows.THREAD_COLUMNS).join_from(threads, repos)

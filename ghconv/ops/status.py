@@ -10,7 +10,7 @@ from ghconv.agent.spend import FIGURES
 from ghconv.db.database import Queries, reads
 from ghconv.db.facts import LAST_SWEEP, PAUSED, Facts, get_fact
 from ghconv.db.problems import Problem, find_problems
-from ghconv.db.rows import IS_REPLY, Condition, effects_where, find_effects, to_effect
+from ghconv.db.rows import IS_REPLY, Condition, effects_where, find_effects, is_pending, to_effect
 from ghconv.db.stores import is_shared
 from ghconv.db.tables import dropped_deliveries, effects, events, findings, spend, tasks
 from ghconv.domain.clock import now, stamp, today
@@ -41,7 +41,7 @@ _IS_HELD_UP = UNDER_WAY & effects.c.queued & (effects.c.outage_since.is_not(None
 class Overview(Queries):
     @reads
     def status(self, db: Connection) -> Status:
-        earliest = (select(func.min(t.c.due_at)).where(t.c.due_at.is_not(None)) for t in (events, tasks))
+        earliest = (select(func.min(t.c.due_at)).where(is_pending(t)) for t in (events, tasks))
         spent = select(*FIGURES).where(spend.c.day == today())
         held = select(func.count()).where(findings.c.state == FindingState.HELD)
         delivered = (
@@ -77,7 +77,7 @@ def _queue(db: Connection) -> dict[str, int]:
 
 def _is_open_or_failed(table: Table) -> Condition:
     ids = select(table.c.id).correlate(None)
-    return table.c.id.in_(ids.where(table.c.due_at.is_not(None)).union(ids.where(has_failed(table))))
+    return table.c.id.in_(ids.where(is_pending(table)).union(ids.where(has_failed(table))))
 
 
 def _is_troubled(db: Connection, table: Table) -> Condition:

@@ -176,6 +176,8 @@ def advice(exchange: Exchange, bot: BotState) -> str:
         return f"It is stored, but no worker is running. {_START}"
     if entry.error:
         return f"It is tried again at {stamp(entry.due_at)}. If the error stays, run `ghconv doctor`."
+    if entry.is_at_rest:
+        return f"Nothing: it waits for what its last step says, and looks again by {stamp(entry.due_at)}."
     return "Wait: it is under way, or behind an earlier request in its thread."
 
 

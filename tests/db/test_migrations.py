@@ -6,11 +6,11 @@ import pytest
 from alembic import command, config
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from sqlalchemy import MetaData, create_engine, select
+from sqlalchemy import MetaData, create_engine, inspect, select
 from sqlalchemy.types import JSON, Boolean, DateTime, Integer
 
 from ghconv.db import migrations
-from ghconv.db.tables import effects, events, metadata, tasks
+from ghconv.db.tables import effects, events, metadata, tasks, turns, work_trees
 from ghconv.features.reviews import inbox
 from ghconv.text.marker import marker_for
 from tests.support.values import MORNING
@@ -31,17 +31,15 @@ def db(request):
     engine.dispose()
 
 
-class Format8:
-    """A store of format 0008, whose rows name only the columns that matter."""
+class OldStore:
+    """A store of an earlier format, whose rows name only the columns that matter."""
 
-    def __init__(self, db):
+    def __init__(self, db, store_format):
         setup = config.Config(attributes={"connection": db})
         setup.set_main_option("script_location", str(Path(migrations.__file__).parent))
-        command.upgrade(setup, "0008")
+        command.upgrade(setup, store_format)
         self.db, self.described = db, MetaData()
-        self.described.reflect(
-            db, only=["repos", "threads", "events", "tasks", "steps", "effects", "inbox_issues"]
-        )
+        self.described.reflect(db, only=lambda name, _: name in metadata.tables and name != "notes")
         self.add("repos", id=1)
         self.add("threads", id=1)
 
@@ -62,7 +60,7 @@ def test_the_migrations_build_exactly_the_tables(db):
 
 
 def test_what_only_the_wording_of_a_text_told_becomes_a_column(db):
-    old = Format8(db)
+    old = OldStore(db, "0008")
     outcomes = {
         "in doubt": "Its request ended first. It may have been written all the same.",
         "refused": "It may have been written all the same. Or so a comment said.",
@@ -93,7 +91,7 @@ def test_what_only_the_wording_of_a_text_told_becomes_a_column(db):
 
 
 def test_a_question_in_what_may_be_an_inboxs_issue_gets_the_inboxs_kind(db):
-    old, marked = Format8(db), f"Findings\n\n{marker_for('inbox')}"
+    old, marked = OldStore(db, "0008"), f"Findings\n\n{marker_for('inbox')}"
     old.add("threads", id=2, number=2)
     old.add("inbox_issues", thread_id=1, repo_id=1, number=2)
     old.add("threads", id=3, number=3, opening=marked)
@@ -111,3 +109,28 @@ def test_a_question_in_what_may_be_an_inboxs_issue_gets_the_inboxs_kind(db):
 
     changed = db.scalars(select(tasks.c.key).where(tasks.c.kind == inbox.KIND))
     assert set(changed) == {"in an issue that has its row", "in an issue that has only its marker"}
+
+
+def test_the_tables_have_their_primary_keys(db):
+    """Alembic's comparison leaves these out."""
+    migrations.migrate(db)
+    found = {name: inspect(db).get_pk_constraint(name)["constrained_columns"] for name in metadata.tables}
+    assert found == {name: table.primary_key.columns.keys() for name, table in metadata.tables.items()}
+
+
+def test_work_trees_and_turns_stay_whole_in_their_threads_own_session(db):
+    old = OldStore(db, "0010")
+    texts = {name: f"its {name}" for name in ("folder", "ref", "pull_head", "base", "commit_key")}
+    lists = {name: [name, "é"] for name in ("calls", "trail", "additions", "merge", "brought", "conflicts")}
+    old.add("work_trees", thread_id=1, repo_id=2**40, patch=bytes(range(256)), **texts, **lists)
+    old.add("work_trees", thread_id=1, repo_id=2, patch=b"")
+    old.add("tasks", id=1)
+    old.add("turns", task_id=1, heard=["comment:1"], transcript="[]", position=1)
+
+    def rows_of(table):
+        return [dict(row) for row in db.execute(select(table).order_by(*table.primary_key)).mappings()]
+
+    before = {table: rows_of(old.described.tables[table.name]) for table in (work_trees, turns)}
+    migrations.migrate(db)
+    for table, rows in before.items():
+        assert rows_of(table) == [row | {"session": ""} for row in rows]

@@ -44,7 +44,7 @@ async def post(webhook, chunks, headers):
 class Listener(Parts):
     """Hears by webhook and by sweep, and gives verdicts. Turns and other serial tasks stay queued."""
 
-    stages = (Stage.DECIDE, Stage.WRITE)
+    stages = (Stage.DECIDE, Stage.WRITE, Stage.WAKE)
 
     def __init__(self, github, folder, run, later, capfd):
         super().__init__(github, folder, run)

@@ -26,6 +26,8 @@ _STARTS_AT_ONCE = 50
 _CHECK_SCHEDULE_SECONDS = 30
 _CHECK_WORKERS_SECONDS = 2
 _FIRST_PAUSE, _LONGEST_PAUSE = 2, 30
+_CLOSING_SECONDS = 2  # A workflow outlasts its last step by a moment, and cannot be started again until then.
+_PAUSE_WHILE_CLOSING = 0.2
 
 
 class _Backoff(NamedTuple):
@@ -48,6 +50,7 @@ class TemporalScheduler:
         self._workers = TemporalWorkers(queue, advance, sweep, settings.concurrency, self._done)
         self._alarm = Alarm()
         self._backoffs: dict[WorkItem, _Backoff] = {}
+        self._ended_at: dict[WorkItem, float] = {}
 
     def wake(self, arriving: int = 0) -> None:
         self._alarm.ring()
@@ -100,9 +103,14 @@ class TemporalScheduler:
         """Starts a workflow for each work item that is due, and returns whether there was any."""
         due, at = await self._queue.due(scope), time.monotonic()
         self._backoffs = {item: self._backoffs.get(item, _Backoff()) for item in due}
+        self._ended_at = {item: t for item, t in self._ended_at.items() if at - t < _CLOSING_SECONDS}
         ready = [(item, backoff) for item, backoff in self._backoffs.items() if backoff.again_at <= at]
         for item, backoff in ready[:_STARTS_AT_ONCE]:
-            pause = _FIRST_PAUSE if await service.start(item) else min(2 * backoff.pause, _LONGEST_PAUSE)
+            is_started = await service.start(item)
+            pause = _FIRST_PAUSE if is_started else min(2 * backoff.pause, _LONGEST_PAUSE)
+            ended_at = self._ended_at.get(item)
+            if ended_at and (ended_at > at or not is_started):  # If it is still due, that is for new work.
+                pause = _PAUSE_WHILE_CLOSING
             self._backoffs[item] = _Backoff(time.monotonic() + pause, pause)
             self._alarm.ring()
         return bool(due)
@@ -110,4 +118,5 @@ class TemporalScheduler:
     def _done(self, item: WorkItem | None) -> None:
         if item:
             self._backoffs.pop(item, None)
+            self._ended_at[item] = time.monotonic()
         self._alarm.ring()

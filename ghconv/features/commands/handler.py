@@ -86,7 +86,7 @@ def _wait_for(task: Task, write: Effect) -> RetryAt | Wait:
         why = write.outcome or f"{write.tool} is not confirmed yet"
         raise PostponedError(why, soon, write.tries.outage_since)
     why = "waits for its writes"
-    return RetryAt(soon, why) if task.work.serial else Wait(until=soon, why=why)
+    return RetryAt(soon, why) if task.work.serial else Wait(until=soon, why=why, is_owed=True)
 
 
 async def _with_present_role(services: Services, task: Task, due: Sequence[Command]) -> Task:

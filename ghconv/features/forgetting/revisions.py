@@ -217,7 +217,8 @@ def _must_end_as_it_began(db: Connection, task: Task, has_only_grown: bool) -> b
     has_written = has_row(db, effects, effects.c.decided_in == task.id)
     has_reviewed = task.attempts and db.scalar(select(reviews.c.sha).where(reviews.c.task_id == task.id))
     commands_have_run = task.work.report and task.work.serial
-    may_go_on = task.state is TaskState.READY or (task.state is TaskState.RUNNING and has_only_grown)
+    is_under_way = task.state in (TaskState.RUNNING, TaskState.WAITING)
+    may_go_on = task.state is TaskState.READY or (is_under_way and has_only_grown)
     return bool(may_go_on or has_written or has_reviewed or commands_have_run)
 
 

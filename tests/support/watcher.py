@@ -1,0 +1,65 @@
+"""A worker with one more kind of task, which only waits."""
+
+from dataclasses import replace
+from datetime import timedelta
+
+from ghconv import app
+from ghconv.domain.clock import now
+from ghconv.domain.tasks import Work
+from ghconv.engine.outcomes import Done, Wait
+from ghconv.engine.tasks import Tasks
+from ghconv.engine.waking import News
+from ghconv.features.feature import Feature
+from tests.support.values import a_principal
+from tests.support.worker import Worker
+
+WATCH = Work(kind="watch", serial=False)
+
+
+class Watcher(Worker):
+    """Whoever asks it to watch gets a task that waits for `topics`, an hour at a time."""
+
+    def __init__(self, github, folder, run, later, monkeypatch):
+        super().__init__(github, folder, run, later, monkeypatch)
+        monkeypatch.setattr(app, "FEATURES", [*app.FEATURES, Feature(tasks={WATCH.kind: self._look})])
+        self.topics = ["weather"]
+        self.looks = []
+        """The id of the task of each look."""
+        self.while_looking = None
+        """If it is set, each look awaits it. What it returns is the outcome, in place of a wait."""
+
+    async def _take_turn(self, services, claim):
+        if "watch" in claim.task.event.message.body:
+            return Done(then=WATCH)
+        return await super()._take_turn(services, claim)
+
+    async def _look(self, services, claim):
+        self.looks.append(claim.task.id)
+        if self.while_looking and (outcome := await self.while_looking()):
+            return outcome
+        return Wait(until=now() + timedelta(hours=1), why="waits for the weather", topics=self.topics)
+
+    def watch(self, text="@helper watch"):
+        """Returns the request, once its task sleeps."""
+        request = self.ask("alice", text)
+        self.looks.clear()
+        return request
+
+    def watch_elsewhere(self, count):
+        """Puts a task to sleep in each of so many other threads."""
+        tasks, here = Tasks(self.app.database), self.thread()
+        for number in range(100, 100 + count):
+            there = replace(here, number=number)
+            self.run(tasks.request(f"watch:{number}", WATCH, there, a_principal(), "terminal"))
+        self.work()
+        self.looks.clear()
+
+    async def announce(self, topic="weather"):
+        await News(self.app.database).announce(topic)
+
+    def looks_after(self, topic):
+        """Announces a topic, and returns how many looks that causes."""
+        self.looks.clear()
+        self.run(self.announce(topic))
+        self.work()
+        return len(self.looks)
