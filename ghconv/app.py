@@ -24,6 +24,7 @@ from ghconv.engine.replies import Composer
 from ghconv.engine.runner import Runner
 from ghconv.engine.scheduler import LocalScheduler, Scheduler
 from ghconv.engine.tasks import Tasks
+from ghconv.engine.waking import News
 from ghconv.event_loop import off_loop
 from ghconv.features.approvals.feature import APPROVALS
 from ghconv.features.coding.feature import CODING
@@ -108,7 +109,9 @@ class App:
             self.scheduler = LocalScheduler(queue, runner.advance, settings.state_dir, settings.concurrency)
         # A provider that could not look a hint up is better served by reading each webhook as GitHub's.
         forge = (forge_at if github.can_follow_hints() else Forge)(live.current.api_url)
-        self.webhook = Webhook(live, forge, events, Deliveries(database), bot, self.scheduler.wake)
+        self.webhook = Webhook(
+            live, forge, events, Deliveries(database), News(database), bot, self.scheduler.wake
+        )
 
     def _handlers(self) -> dict[str, Handler]:
         handlers: dict[str, Handler] = {refusals.KIND: refusals.refuse}

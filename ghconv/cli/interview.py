@@ -230,7 +230,6 @@ class Interview:
             name=name,
             webhook_url=webhook_url,
             port=port,
-            for_ci="ci" in self.draft.recipes,
         )
         with page:
             notice(f"Create the App in your browser: {page.url}")

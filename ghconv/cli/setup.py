@@ -130,6 +130,8 @@ def _finish(interview: "Interview", config: Path | None, webhook_url: str | None
         hook = f"a hook for {webhook_url} on {forge.name}"
         notice(f"Add {hook}, with the secret in {secret}: see docs/deploy.md.")
         notice(f"It needs the events {', '.join(events)}.")
+        sooner = [event for event in forge.news_events if event not in events]
+        notice(f"For jobs to react sooner, add {', '.join(sooner)}.")
         if forge.discussion_events:
             notice(f"For Discussions, add {' and '.join(forge.discussion_events)}.")
     where = f" --config {shlex.quote(str(config))}" if config else ""

@@ -90,12 +90,14 @@ class Event:
 
 
 class ParsedPayload(NamedTuple):
-    """Holds what the body of a webhook comes to: a message, or nothing that ghconv acts on."""
+    """Holds what the body of a webhook comes to: a message, news, both, or nothing that ghconv acts on."""
 
     event: str
     action: str | None = None
     repo: str | None = None
     message: Message | None = None
+    topic: str | None = None
+    """What it is news of, for the tasks that wait. See `domain/topics.py`."""
 
     def __str__(self) -> str:
         return f"{self.event}.{self.action}" if self.action else self.event

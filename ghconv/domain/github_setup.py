@@ -28,6 +28,8 @@ TO_TELL_ROLES = "(to tell who may write)"
 
 _TITLES = {"pull_requests": "Pull requests", "statuses": "Commit statuses"}
 EVENTS = ("issues", "issue_comment", "pull_request", "pull_request_review", "pull_request_review_comment")
+NEWS_EVENTS = ("workflow_run", "check_suite", "status", "push")
+"""These only make jobs react sooner. A new set-up asks for them, and no hook is faulted for lacking them."""
 
 
 def hook_events(*, for_ci: bool) -> tuple[str, ...]:

@@ -20,5 +20,5 @@ def of_commit(repo_id: int, sha: str) -> str:
 
 
 def of_branch(repo_id: int, branch: str) -> str:
-    """The branch was pushed to."""
+    """The branch was pushed to, or its pull request was closed or made ready."""
     return f"branch:{repo_id}:{branch}"

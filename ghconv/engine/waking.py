@@ -49,15 +49,15 @@ def wake(db: Connection, which: Condition) -> None:
 class News(Queries):
     async def announce(self, *topics: str) -> bool:
         """Returns whether any task waited. Most news is for nobody, and then costs no write."""
-        if not await self._is_awaited(topics):
+        if not await self.is_awaited(*topics):
             return False
-        await self._announce(topics)
+        await self.wake_listeners(*topics)
         return True
 
     @reads
-    def _is_awaited(self, db: Connection, topics: Collection[str]) -> bool:
+    def is_awaited(self, db: Connection, *topics: str) -> bool:
         return db.scalar(_LISTENERS, {"topics": topics}) is not None
 
     @writes
-    def _announce(self, db: Connection, topics: Collection[str]) -> None:
+    def wake_listeners(self, db: Connection, *topics: str) -> None:
         announce(db, *topics)

@@ -9,6 +9,7 @@ from ghconv.domain.errors import UsageError
 from ghconv.domain.events import ParsedPayload
 from ghconv.domain.issues import Issue, IssueEvent
 from ghconv.domain.messages import Kind, Message, Pushed, deletion_of, edit_of, said_in
+from ghconv.github.news import ON_GITHUB, topic_of
 from ghconv.github.payloads import (
     CommentJson,
     DiscussionCommentJson,
@@ -189,6 +190,12 @@ _SHAPES: dict[str, type[_ThreadEvent]] = {
 
 
 def read_event(name: str, payload: bytes, bot_name: str | None = None) -> ParsedPayload:
+    parsed = read_message(name, payload, bot_name)
+    topic = topic_of(ON_GITHUB, name, parsed.action, payload)
+    return parsed._replace(topic=topic) if topic else parsed
+
+
+def read_message(name: str, payload: bytes, bot_name: str | None) -> ParsedPayload:
     if name not in _SHAPES:
         other = decode_event(_OtherEvent, name, payload)
         return ParsedPayload(name, other.action, other.repository.full_name if other.repository else None)
@@ -221,6 +228,8 @@ def guess_event(payload: dict[str, Any]) -> str | None:
         ("commit_comment", {"comment", "repository"}),
         ("push", {"commits"}),
         ("workflow_run", {"workflow_run"}),
+        ("check_suite", {"check_suite"}),
+        ("status", {"sha", "state"}),
     ):
         if keys <= payload.keys():
             return name

@@ -9,6 +9,7 @@ from ghconv.domain.events import ParsedPayload
 from ghconv.domain.github_setup import (
     DISCUSSION_EVENTS,
     DISCUSSION_PERMISSIONS,
+    NEWS_EVENTS,
     ORG_PERMISSIONS,
     TOKEN_PERMISSIONS,
     hook_events,
@@ -34,6 +35,7 @@ class Forge:
     has_apps = True
     resolves_lanes = True
     discussion_events: tuple[str, ...] = DISCUSSION_EVENTS
+    news_events: tuple[str, ...] = NEWS_EVENTS
     records_close_reasons = True
     labels_take_rights = True
     """Whoever has added a label has at least the right to triage."""

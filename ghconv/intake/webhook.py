@@ -4,6 +4,7 @@ import asyncio
 import time
 import uuid
 from collections.abc import Awaitable, Callable, MutableMapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, NamedTuple, TypeAlias
@@ -16,6 +17,7 @@ from ghconv.domain.clock import now
 from ghconv.domain.errors import StoreError, UsageError
 from ghconv.domain.events import Delivery, ParsedPayload
 from ghconv.engine.events import SEEN_BEFORE, Events
+from ghconv.engine.waking import News
 from ghconv.github.forges import Forge
 from ghconv.intake.admission import may_address, sort_payload
 from ghconv.intake.deliveries import Deliveries
@@ -79,9 +81,10 @@ class Webhook:
     forge: Forge
     events: Events
     deliveries: Deliveries
+    news: News
     bot: Bot
     on_stored: Callable[[int], None]
-    """Is called for each new event, with the number of deliveries that are waiting for the store."""
+    """Is called for each new event or wake, with the number of deliveries that are waiting for the store."""
     _watchdog: _Watchdog = field(default_factory=_Watchdog)
     _storing: int = 0
     _buffered: int = 0
@@ -153,12 +156,38 @@ class Webhook:
             payload = self.forge.read_event(name, body, self.bot.known_name)
         except UsageError as error:
             return WebhookResponse(400, str(error))
-        return await self._store(delivery_id, payload, body)
-
-    async def _store(self, delivery_id: str, payload: ParsedPayload, body: bytes) -> WebhookResponse:
         if payload.message:
             self.live.learn(payload.message.thread.repo)
+        if payload.topic and payload.repo and self.live.current.allows(payload.repo):
+            return await self._store_news(delivery_id, payload, payload.topic, body)
+        return await self._store(delivery_id, payload, body)
+
+    async def _store_news(
+        self, delivery_id: str, payload: ParsedPayload, topic: str, body: bytes
+    ) -> WebhookResponse:
+        """Wakes what waits for a delivery, in the commit that stores it. Lost news costs only time."""
+        try:
+            is_awaited = await self.news.is_awaited(topic)
+        except StoreError:
+            return await self._store(delivery_id, payload, body, "; what waits could not be looked up")
+        if not is_awaited:
+            return await self._store(delivery_id, payload, body, "; nothing waited for it")
+        storing = self._store(delivery_id, payload, body, "; it woke the work that waited for it")
+        response, _ = await asyncio.gather(storing, self._wake(topic))
+        return response
+
+    async def _wake(self, topic: str) -> None:
+        with suppress(StoreError):
+            await self.news.wake_listeners(topic)
+            self.on_stored(self._storing)
+
+    async def _store(
+        self, delivery_id: str, payload: ParsedPayload, body: bytes, as_news: str = ""
+    ) -> WebhookResponse:
+        """Stores an event, or else the reason why there is none, which then ends with `as_news`."""
         message, dropped = sort_payload(payload, self.live.current)
+        if dropped:
+            dropped += as_news
         kept = None
         if message and not dropped and may_address(message, self.bot.known_name, self.live.current):
             kept = body

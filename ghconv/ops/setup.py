@@ -19,9 +19,10 @@ from ghconv.domain.github_setup import (
     APP_PERMISSIONS,
     DISCUSSION_EVENTS,
     DISCUSSION_PERMISSIONS,
+    EVENTS,
+    NEWS_EVENTS,
     ORG_PERMISSIONS,
     NewApp,
-    hook_events,
     in_words,
 )
 from ghconv.domain.threads import owner_of, parse_repo
@@ -155,7 +156,6 @@ class Registration(ThreadingHTTPServer):
         name: str,
         webhook_url: str | None,
         port: int,
-        for_ci: bool,
     ) -> None:
         try:
             super().__init__(("127.0.0.1", port), _RegistrationHandler)
@@ -171,7 +171,7 @@ class Registration(ThreadingHTTPServer):
         self.url = f"{origin}/?state={self._state}"
         # A permission that is added later needs an owner's approval, so what allowed_orgs needs is asked now.
         permissions = APP_PERMISSIONS | DISCUSSION_PERMISSIONS | (ORG_PERMISSIONS if is_org else {})
-        events = (*hook_events(for_ci=for_ci), *DISCUSSION_EVENTS)
+        events = (*EVENTS, *NEWS_EVENTS, *DISCUSSION_EVENTS)
         home_page = f"{manifest.site_of(api_url)}/{owner}"
         asked = manifest.manifest(name, home_page, f"{origin}/created", webhook_url, permissions, events)
         form_url = manifest.form_url(api_url, owner if is_org else None)

@@ -66,6 +66,8 @@ class Repo:
     labels: list[str] = field(default_factory=lambda: ["bug", "documentation", "enhancement", "question"])
     authors: dict[str, User] = field(default_factory=dict)
     """The account that GitHub takes for a commit's author, by the commit."""
+    statuses: list[tuple[str, str, str]] = field(default_factory=list)
+    """The commit statuses, each as a commit, a context and a state."""
 
     def next_number(self) -> int:
         return max((thread.number for thread in self.threads), default=0) + 1

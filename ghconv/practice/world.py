@@ -103,10 +103,19 @@ class World:
             return self.open(repo, login, title, pull=True, head=head, fork_sha=sha if fork else None, **rest)
 
     def branch_moved(self, repo: Repo, branch: str, login: str) -> None:
-        """Tells the open pull requests from a branch that someone has committed to it."""
+        """Announces that someone has committed to a branch, and so to the open pull requests from it."""
+        self._announce_branch(repo, branch, login)
         for pull in repo.threads:
             if pull.is_pull and pull.state == "open" and pull.head == branch and not pull.fork_sha:
                 self._announce_push(pull, login)
+
+    def set_status(self, repo: Repo, sha: str, context: str, state: str, login: str = "ci") -> None:
+        """Gives a commit a status, in place of the one that it had for this context."""
+        with self.lock:
+            others = [status for status in repo.statuses if status[:2] != (sha, context)]
+            repo.statuses = [*others, (sha, context, state)]
+            branches = [{"name": name} for name, head in repo.git.branches.items() if head == sha]
+            self._send("status", repo, login, sha=sha, context=context, state=state, branches=branches)
 
     def label(self, thread: Thread, login: str, name: str) -> None:
         """Adds a label to a thread, and to its repository if that lacks it."""
@@ -234,6 +243,11 @@ class World:
         times = dict.fromkeys(("created_at", "updated_at"), this_second())
         return {"id": next(self._ids[kind]), "author": self.user(login), "body": body, **times}
 
+    def _announce_branch(self, repo: Repo, branch: str, login: str) -> None:
+        self._send(
+            "push", repo, login, ref=f"refs/heads/{branch}", after=repo.git.branches[branch], commits=[]
+        )
+
     def _announce_push(self, pull: Thread, login: str) -> None:
         pull.repo.authors[pull.head_sha], pull.updated_at = self.user(login), this_second()
         self._announce_thread(pull, "synchronize", login)
@@ -262,8 +276,11 @@ class World:
             self._announce("issue_comment", action, thread.repo, login, **subjects, **more)
 
     def _announce(self, event: str, action: str, repo: Repo, login: str, /, **subjects: Json) -> None:
+        self._send(event, repo, login, action=action, **subjects)
+
+    def _send(self, event: str, repo: Repo, login: str, /, **fields: object) -> None:
         origin = {"repository": self.shapes.repo(repo), "sender": self.shapes.user(self.user(login))}
-        self._hooks.append(Hook(event, {"action": action, **subjects, **origin}))
+        self._hooks.append(Hook(event, {**fields, **origin}))
 
 
 def this_second() -> datetime:

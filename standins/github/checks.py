@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from ghconv.practice.endpoints.repos import commit_in_path
 from ghconv.practice.loopback import Request, Response
 from ghconv.practice.routes import REPO, RefusedError, Routes, first_or_404
 from ghconv.practice.shapes import LONG_AGO, Json, each
@@ -31,7 +32,7 @@ def list_runs(call: FullCall) -> Response:
             "pull_requests": [],
         }
 
-    sha = _sha(call)
+    sha = commit_in_path(call)
     runs = [run for run in _started(call.repo.check_runs) if run.sha == sha]
     return call.page(runs, shape, "check_runs")
 
@@ -71,19 +72,6 @@ def list_jobs(call: FullCall) -> Response:
     return call.page(_started(jobs), shape, "jobs")
 
 
-@route("GET", REPO + "/commits/{rest}/status")
-def combined_status(call: FullCall) -> Response:
-    def shape(status: tuple[str, str, str]) -> Json:
-        _, context, state = status
-        fixed = each("avatar_url description target_url", None) | each("created_at updated_at", LONG_AGO)
-        return fixed | {"id": 1, "node_id": "S_1", "url": call.origin, "context": context, "state": state}
-
-    rows = [status for status in call.repo.statuses if status[0] == _sha(call)]
-    beside = {"sha": _sha(call), "repository": call.shapes.repo(call.repo)}
-    beside |= each("commit_url url", call.origin)
-    return call.page(rows, shape, "statuses", state=rows[-1][2] if rows else "pending", **beside)
-
-
 @route("GET", REPO + "/check-runs/{id}/annotations")
 def list_annotations(call: FullCall) -> Response:
     def shape(note: tuple[str, int, str]) -> Json:
@@ -108,12 +96,6 @@ def download(world: FullWorld, request: Request) -> Response:
     runs = (run for repo in world.repos.values() for run in full(repo).check_runs)
     run = first_or_404(run for run in runs if request.path.endswith(f"/{run.id}"))
     return Response(200, content=run.log.encode())
-
-
-def _sha(call: FullCall) -> str:
-    """Returns the id of the commit that the path names, perhaps by a branch or a tag."""
-    commit = call.repo.git.find(call.names["rest"])
-    return commit.sha if commit else call.names["rest"]
 
 
 def _started(jobs: list[CheckRun]) -> list[CheckRun]:

@@ -74,8 +74,6 @@ class FullRepo(Repo):
     """What each issue that has left has become, by its former number."""
     events: list["IssueEvent"] = field(default_factory=list)
     check_runs: list[CheckRun] = field(default_factory=list)
-    statuses: list[tuple[str, str, str]] = field(default_factory=list)
-    """The commit statuses, each as a commit, a context and a state."""
     hooks: list[HookSetup] = field(default_factory=list)
     discussions: list["Discussion"] = field(default_factory=list)
     deleted_discussions: set[int] = field(default_factory=set)

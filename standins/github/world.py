@@ -99,7 +99,14 @@ class FullWorld(World):
                 pull.fork_sha = pull.repo.git.write(pull.fork_sha, files)
             else:
                 pull.repo.git.push(pull.head, files)
+                self._announce_branch(pull.repo, pull.head, login or login_of(pull))
             self._announce_push(pull, login or login_of(pull))
+
+    def push_to(self, repo: Repo, branch: str, files: Contents, login: str = "alice") -> None:
+        """Adds a commit to a branch."""
+        with self.lock:
+            repo.git.push(branch, files)
+            self.branch_moved(repo, branch, login)
 
     def add_event(self, thread: Thread, login: str, name: str, label: str | None = None) -> IssueEvent:
         with self.lock:

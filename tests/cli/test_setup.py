@@ -69,7 +69,8 @@ def test_with_flags_alone_to_a_first_answer_a_silence_and_why(team, init):
 def test_the_rules_that_it_offers_work_as_they_are_written(team, init, later):
     result = init("--webhook-url", "https://bot.test/in", "--rule", "triage,ci", "--rule", "Reviews")
     assert result.code == 0, result.err
-    assert "workflow_run" in result.err
+    assert "pull_request_review_comment, workflow_run." in result.err
+    assert "For jobs to react sooner, add check_suite, status, push." in result.err
     assert "ghconv rules try" in result.err
     assert written()["webhook_path"] == "/in"
     names = [rule["name"] for rule in team.cli("rules", "--json").json]
@@ -181,6 +182,7 @@ def test_an_app_is_created_through_the_manifest_flow(team, command, hook):
     assert not app.public
     if hook:
         assert {"discussion", "discussion_comment"} <= set(app.hook.events)
+        assert {"workflow_run", "check_suite", "status", "push"} <= set(app.hook.events)
     else:
         assert not app.hook
     assert settings_path().with_name("app.pem").stat().st_mode & 0o777 == 0o600

@@ -2,6 +2,7 @@ import pytest
 
 from ghconv.access.roles import Bot
 from ghconv.engine.events import Events
+from ghconv.engine.waking import News
 from ghconv.github.forges import Forge
 from ghconv.intake.deliveries import Deliveries
 from ghconv.intake.webhook import Webhook
@@ -20,7 +21,8 @@ def webhook_with(store):
     def build(**changes):
         settings = some_settings(**{"webhook_secret": SECRET} | changes)
         live, forge = LiveSettings(settings), Forge(settings.api_url)
-        return Webhook(live, forge, Events(store), Deliveries(store), Bot("helper", None), lambda _: None)
+        queries = Events(store), Deliveries(store), News(store)
+        return Webhook(live, forge, *queries, Bot("helper", None), lambda _: None)
 
     return build
 

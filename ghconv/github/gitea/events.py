@@ -21,8 +21,10 @@ from ghconv.domain.threads import Thread
 from ghconv.github import events as github
 from ghconv.github.gitea.checks import GiteaChecks
 from ghconv.github.gitea.feeds import GiteaFeeds
+from ghconv.github.gitea.news import ON_GITEA, TitleChangeJson
 from ghconv.github.gitea.payloads import DRAFT_PREFIX, IssueJson, RepoJson, account, writer
 from ghconv.github.gitea.reviews import ends_a_draft
+from ghconv.github.news import topic_of
 from ghconv.github.payloads import Payload, Sha, UserJson
 
 HOOK_EVENTS = (
@@ -50,27 +52,28 @@ class _RunJson(Payload):
     commit_sha: Sha
 
 
-class _TitleChangeJson(Payload):
-    title: dict[str, str] | None = None
-
-
 class _EventJson(Payload):
     action: str | None = None
     repository: RepoJson | None = None
     sender: UserJson | None = None
     issue: IssueJson | None = None
     pull_request: IssueJson | None = None
-    changes: _TitleChangeJson | None = None
+    changes: TitleChangeJson | None = None
     sha: Sha = ""
     state: str = ""
     run: _RunJson | None = None
 
 
 def read_event(name: str, payload: bytes, bot_name: str | None) -> ParsedPayload:
+    parsed = _read_message(name, payload, bot_name)
+    return parsed._replace(topic=topic_of(ON_GITEA, name, parsed.action, payload))
+
+
+def _read_message(name: str, payload: bytes, bot_name: str | None) -> ParsedPayload:
     event = github.decode_event(_EventJson, name, payload)
     record = event.run.repository if event.run else event.repository
     if name in _LIKE_GITHUBS:
-        parsed = github.read_event(name, payload, bot_name)
+        parsed = github.read_message(name, payload, bot_name)
     else:
         parsed = ParsedPayload(name, event.action, record.full_name if record else None)
     if record is None:
@@ -107,7 +110,7 @@ def _hint_in(thread: Thread, name: str, event: _EventJson, text: Message | None)
 
 def _edit_of_a_pull(event: _EventJson, row: IssueJson, opening: Message, news: Message) -> Message | None:
     """Reads an edit, which can end a draft. If only the prefix for drafts has changed, nothing was edited."""
-    old_title = event.changes.title.get("from", "") if event.changes and event.changes.title else ""
+    old_title = event.changes.old_title if event.changes else ""
     adds_mention = bool(news.revision and news.revision.adds_mention)
     is_the_same = DRAFT_PREFIX.sub("", old_title) == opening.thread.title
     edit = None if is_the_same else edit_of(opening, news.author, adds_mention=adds_mention)

@@ -21,6 +21,7 @@ class Gitea(Forge):
     has_apps = False
     resolves_lanes = False
     discussion_events = ()
+    news_events = ("status", "push")
     records_close_reasons = False
     labels_take_rights = False  # Anyone can open a pull request with labels.
     lists_drafts_by_their_age = False

@@ -67,14 +67,14 @@ class _NamedRepoJson(github.IdJson):
     full_name: str = ""
 
 
-class _HeadJson(github.SideJson):
+class HeadJson(github.SideJson):
     label: str = ""
     repo: _NamedRepoJson | None = None
 
 
 class PullJson(github_pulls.PullJson, kw_only=True):
-    head: _HeadJson
-    base: _HeadJson
+    head: HeadJson
+    base: HeadJson
 
     def pull(self) -> PullRequest:
         """Returns the pull request. One with no branch counts as a fork's, as any reader can push such."""

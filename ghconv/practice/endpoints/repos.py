@@ -2,7 +2,7 @@
 
 from ghconv.practice.loopback import Response
 from ghconv.practice.routes import REPO, ApiCall, RefusedError, Routes, or_404
-from ghconv.practice.shapes import Json
+from ghconv.practice.shapes import LONG_AGO, Json, each
 
 route = Routes[ApiCall]()
 
@@ -29,7 +29,7 @@ def permission(call: ApiCall) -> Json:
     return {"permission": coarse, "role_name": role, "user": collaborator}
 
 
-# The demo's repository has no CI, but a review and the agent's tools ask for it.
+# The demo's repository has no CI but commit statuses. A review and the agent's tools ask for the rest too.
 
 
 @route("GET", REPO + "/commits/{rest}/check-runs")
@@ -43,5 +43,19 @@ def no_workflow_runs(call: ApiCall) -> Response:
 
 
 @route("GET", REPO + "/commits/{rest}/status")
-def no_statuses(call: ApiCall) -> Response:
-    return call.page([], dict, "statuses", state="pending")
+def combined_status(call: ApiCall) -> Response:
+    def shape(status: tuple[str, str, str]) -> Json:
+        _, context, state = status
+        fixed = each("avatar_url description target_url", None) | each("created_at updated_at", LONG_AGO)
+        return fixed | {"id": 1, "node_id": "S_1", "url": call.origin, "context": context, "state": state}
+
+    sha = commit_in_path(call)
+    rows = [status for status in call.repo.statuses if status[0] == sha]
+    beside = {"sha": sha, "repository": call.shapes.repo(call.repo)} | each("commit_url url", call.origin)
+    return call.page(rows, shape, "statuses", state=rows[-1][2] if rows else "pending", **beside)
+
+
+def commit_in_path(call: ApiCall) -> str:
+    """Returns the id of the commit that the path names, perhaps by a branch or a tag."""
+    commit = call.repo.git.find(call.names["rest"])
+    return commit.sha if commit else call.names["rest"]
