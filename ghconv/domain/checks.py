@@ -21,6 +21,19 @@ class Annotation:
 
 
 @dataclass(frozen=True, kw_only=True)
+class WorkflowRun:
+    """Holds what has started a run of a workflow, and so who can have written in its logs."""
+
+    id: int
+    event: str
+    from_fork: bool = False
+    branch: str = ""
+    pull_number: int | None = None
+    """The pull request that it is for. Only Gitea tells that."""
+    has_ended: bool = True
+
+
+@dataclass(frozen=True, kw_only=True)
 class Check:
     """Holds a check run, or a commit status."""
 
@@ -32,6 +45,10 @@ class Check:
     job_id: int | None = None
     """The id of its GitHub Actions job, if it is one. Such a job has a log."""
     annotations: tuple[Annotation, ...] = ()
+    run: WorkflowRun | None = None
+    """The run of Actions that it belongs to, if that could be found out."""
+    is_by_another_app: bool = False
+    """Whether it is a check run of an app other than Actions, such as a review bot."""
 
     @property
     def failed(self) -> bool:

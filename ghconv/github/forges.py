@@ -41,6 +41,9 @@ class Forge:
     """Whoever has added a label has at least the right to triage."""
     lists_drafts_by_their_age = True
     """A review comment is listed by when it was drafted, so a sweep must ask each new review for its own."""
+    about_logs = "It can read the logs of Actions"
+    rerun_remedy = "That is optional: grant Actions (read and write), or a classic token the scope repo"
+    """`doctor` says these two of what a job can do."""
 
     def __init__(self, api_url: str) -> None:
         self.api_url = api_url

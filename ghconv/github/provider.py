@@ -170,10 +170,6 @@ class WorksOnCode(Protocol):
                 return await provider.pull_from(check.repo(repo), check.git_ref(branch))
         return None
 
-    async def workflow_events(self, repo: str, sha: str) -> frozenset[str]:
-        """Returns the events, such as `push`, that started the Actions runs at a commit."""
-        return await _reader(self).workflow_events(check.repo(repo), check.git_ref(sha))
-
 
 class SignsPushes(Protocol):
     """Our own providers offer these methods, to have the forge sign. Without them, a push is unsigned."""
@@ -200,6 +196,24 @@ class ChangesBases(Protocol):
     """A provider may offer this method. Without it, a pull request keeps the base that it was opened with."""
 
     async def change_base(self, ref: ThreadRef, base: str) -> PullRequest: ...
+
+
+class RerunsJobs(Protocol):
+    """A provider may offer both of these methods. Without them, the agent cannot run a failed job again."""
+
+    async def may_rerun(self, repo: str) -> bool:
+        """Says whether the credential may run jobs again, as far as can be told. This changes nothing.
+
+        Each turn in a pull request asks, so a provider remembers an answer that costs a request.
+        """
+        provider = _reader(self)
+        if not provider.offers(RerunsJobs.may_rerun, RerunsJobs.rerun_job):
+            return False
+        return await provider.may_rerun(check.repo(repo))
+
+    async def rerun_job(self, repo: str, job_id: int) -> None:
+        """Runs a job of Actions again, with those that depend on it. It then has a new id."""
+        await _writer(self).rerun_job(check.repo(repo), check.positive("job_id", job_id))
 
 
 @runtime_checkable
@@ -283,6 +297,7 @@ class SelectedProvider(
     SignsPushes,
     KnowsRulesets,
     ChangesBases,
+    RerunsJobs,
     ShowsImages,
     FollowsHints,
     JoinsDiscussions,

@@ -6,7 +6,7 @@ from ghconv.practice.endpoints.repos import commit_in_path
 from ghconv.practice.loopback import Request, Response
 from ghconv.practice.routes import REPO, RefusedError, Routes, first_or_404
 from ghconv.practice.shapes import LONG_AGO, Json, each
-from standins.github.records import CheckRun, conclusion_of, full
+from standins.github.records import CheckRun, FullRepo, GitHubApp, conclusion_of, full, state_of
 from standins.github.routes import FullCall
 from standins.github.world import FullWorld
 
@@ -17,17 +17,19 @@ route = Routes[FullCall]()
 def list_runs(call: FullCall) -> Response:
     def shape(run: CheckRun) -> Json:
         first = next((jobs[0] for jobs in call.repo.workflow_runs() if run in jobs), run)
-        page = f"{call.origin}/{call.repo.name}/actions/runs/{first.id}/job/{run.id}"
+        place = f"actions/runs/{first.first_id}/job/{run.id}" if run.workflow else f"runs/{run.id}"
+        page = f"{call.origin}/{call.repo.name}/{place}"
+        app = GitHubApp(1, "github-actions" if run.workflow else "other-app", "", run.actor, {})
         output = {"annotations_count": len(run.annotations), "annotations_url": page}
         return {
             **each("details_url html_url url", page),
-            **each("app check_suite completed_at external_id started_at", None),
+            **each("check_suite completed_at external_id started_at", None),
+            **state_of(run.conclusion),
+            "app": call.shapes.app(app),
             "id": run.id,
             "node_id": f"CR_{run.id}",
             "head_sha": run.sha,
             "name": run.name,
-            "status": "completed",
-            "conclusion": run.conclusion,
             "output": output | each("summary text title", None),
             "pull_requests": [],
         }
@@ -44,7 +46,7 @@ def list_workflow_runs(call: FullCall) -> Response:
         jobs
         for jobs in reversed(call.repo.workflow_runs())
         if query.get("head_sha") in (None, jobs[0].sha)
-        if query.get("status") in (None, "completed", conclusion_of(jobs))
+        if query.get("status") in (None, *state_of(conclusion_of(jobs)).values())
     ]
     return call.page(wanted, partial(call.shapes.workflow_run, call.repo), "workflow_runs")
 
@@ -52,7 +54,7 @@ def list_workflow_runs(call: FullCall) -> Response:
 @route("GET", REPO + "/actions/runs/{id}/jobs")
 def list_jobs(call: FullCall) -> Response:
     def shape(job: CheckRun) -> Json:
-        state = {"status": "completed", "conclusion": job.conclusion}
+        state: Json = state_of(job.conclusion)
         return state | {
             **each("check_run_url run_url url", call.origin),
             **each("head_branch runner_group_id runner_group_name runner_id runner_name", None),
@@ -68,7 +70,7 @@ def list_jobs(call: FullCall) -> Response:
             "steps": [state | {"number": 1, "name": f"Run {job.name}"}],
         }
 
-    jobs = first_or_404(jobs for jobs in call.repo.workflow_runs() if jobs[0].id == call.number("id"))
+    jobs = first_or_404(jobs for jobs in call.repo.workflow_runs() if jobs[0].first_id == call.number("id"))
     return call.page(_started(jobs), shape, "jobs")
 
 
@@ -89,11 +91,24 @@ def job_log(call: FullCall) -> Response:
     return Response(302, headers={"Location": f"{call.origin}/downloads/{run.id}"})
 
 
+@route("POST", REPO + "/actions/jobs/{id}/rerun")
+def rerun_job(call: FullCall) -> Response:
+    job, repo = _run_in_path(call), call.repo
+    if not (call.grant.is_of_an_app or call.can_push()):
+        raise RefusedError(403, "Must have admin rights to Repository.")
+    if job in repo.jobs_run_again:
+        raise RefusedError(403, "Only jobs from the current attempt can be re-run")
+    if conclusion_of(first_or_404(jobs for jobs in repo.workflow_runs() if job in jobs)) == "in_progress":
+        raise RefusedError(403, "The workflow run containing this job is already running")
+    call.world.run_again(repo, job)
+    return Response(201, {})
+
+
 def download(world: FullWorld, request: Request) -> Response:
     """Stands for the storage host that logs are fetched from, which refuses GitHub's tokens."""
     if "authorization" in request.headers:
         raise RefusedError(400, "A credential was sent to the storage host")
-    runs = (run for repo in world.repos.values() for run in full(repo).check_runs)
+    runs = (run for repo in world.repos.values() for run in _every_attempt(full(repo)))
     run = first_or_404(run for run in runs if request.path.endswith(f"/{run.id}"))
     return Response(200, content=run.log.encode())
 
@@ -104,4 +119,8 @@ def _started(jobs: list[CheckRun]) -> list[CheckRun]:
 
 
 def _run_in_path(call: FullCall) -> CheckRun:
-    return first_or_404(run for run in call.repo.check_runs if run.id == call.number("id"))
+    return first_or_404(run for run in _every_attempt(call.repo) if run.id == call.number("id"))
+
+
+def _every_attempt(repo: FullRepo) -> list[CheckRun]:
+    return [*repo.check_runs, *repo.jobs_run_again]

@@ -7,6 +7,8 @@ from datetime import datetime
 from ghconv.domain.clock import now
 from ghconv.practice.records import Grant, Repo, Thread, User, Writing
 
+_UNDER_WAY = ("queued", "in_progress")
+
 
 @dataclass(eq=False)
 class GitHubApp:
@@ -54,6 +56,7 @@ class CheckRun:
     sha: str
     name: str
     conclusion: str
+    """It is `queued` or `in_progress` until the job has ended."""
     annotations: Sequence[tuple[str, int, str]]
     log: str
     workflow: str | None
@@ -64,6 +67,11 @@ class CheckRun:
     in_fork: bool
     actor: User
     ended_at: datetime = field(default_factory=lambda: now().replace(microsecond=0))
+    first_id: int = 0
+    """The id that it had in its first attempt."""
+
+    def __post_init__(self) -> None:
+        self.first_id = self.first_id or self.id
 
 
 @dataclass(eq=False)
@@ -74,6 +82,8 @@ class FullRepo(Repo):
     """What each issue that has left has become, by its former number."""
     events: list["IssueEvent"] = field(default_factory=list)
     check_runs: list[CheckRun] = field(default_factory=list)
+    jobs_run_again: list[CheckRun] = field(default_factory=list)
+    """The jobs whose place in `check_runs` a later attempt has taken."""
     hooks: list[HookSetup] = field(default_factory=list)
     discussions: list["Discussion"] = field(default_factory=list)
     deleted_discussions: set[int] = field(default_factory=set)
@@ -86,10 +96,10 @@ class FullRepo(Repo):
 
     def workflow_runs(self) -> list[list[CheckRun]]:
         """Groups the jobs of one workflow, commit and event into a run, which has the id of the first."""
-        runs: dict[tuple[str, str, str], list[CheckRun]] = {}
+        runs: dict[tuple[str, str, str, bool], list[CheckRun]] = {}
         for job in self.check_runs:
             if job.workflow:
-                runs.setdefault((job.sha, job.workflow, job.event), []).append(job)
+                runs.setdefault((job.sha, job.workflow, job.event, job.in_fork), []).append(job)
         return list(runs.values())
 
 
@@ -140,7 +150,16 @@ class IssueEvent:
 
 def conclusion_of(jobs: Sequence[CheckRun]) -> str:
     """Returns how a workflow's run has ended, which is as its first job that did not succeed."""
+    if any(job.conclusion in _UNDER_WAY for job in jobs):
+        return "in_progress"
     return next((job.conclusion for job in jobs if job.conclusion != "success"), "success")
+
+
+def state_of(conclusion: str) -> dict[str, str | None]:
+    """Returns the two fields in which GitHub tells how a job or a run stands."""
+    if conclusion in _UNDER_WAY:
+        return {"status": conclusion, "conclusion": None}
+    return {"status": "completed", "conclusion": conclusion}
 
 
 def full(repo: Repo) -> FullRepo:

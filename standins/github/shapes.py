@@ -11,6 +11,7 @@ from standins.github.records import (
     Installation,
     IssueEvent,
     conclusion_of,
+    state_of,
 )
 
 
@@ -68,7 +69,7 @@ class FullShapes(Shapes):
         fork = {"id": repo.id + 500_000_000, "full_name": f"{first.actor.login}/{home['name']}"}
         return {
             **links(self.site, "artifacts cancel check_suite jobs logs rerun workflow"),
-            **each("id run_number workflow_id", first.id),
+            **each("id run_number workflow_id", first.first_id),
             **each("display_title name node_id path", first.workflow),
             "repository": home,
             "head_repository": home | fork if first.in_fork else home,
@@ -78,11 +79,10 @@ class FullShapes(Shapes):
             "created_at": stamp(first.ended_at),
             "updated_at": stamp(jobs[-1].ended_at),
             "url": self.api,
-            "html_url": f"{self.site}/{repo.name}/actions/runs/{first.id}",
+            "html_url": f"{self.site}/{repo.name}/actions/runs/{first.first_id}",
             "event": first.event,
             "head_sha": first.sha,
-            "status": "completed",
-            "conclusion": conclusion_of(jobs),
+            **state_of(conclusion_of(jobs)),
             "pull_requests": [],  # As it is for every fork, so that nothing comes to rely on it.
         }
 

@@ -165,6 +165,14 @@ class FullWorld(World):
         job = name, conclusion, annotations, log, "CI", event
         return self._add_job(repo, repo.git.branches[branch], *job, branch, False, self.user(login))
 
+    def run_again(self, repo: FullRepo, job: CheckRun) -> CheckRun:
+        """Puts a queued job with a new id in a job's place. A test ends it by setting its `conclusion`."""
+        with self.lock:
+            again = replace(job, id=next(self._ids[CheckRun]), conclusion="queued", annotations=(), log="")
+            repo.check_runs[repo.check_runs.index(job)] = again
+            repo.jobs_run_again.append(job)
+        return again
+
     def finish_workflow(self, repo: FullRepo, job: CheckRun) -> None:
         """Announces the end of the run that a job belongs to."""
         with self.lock:

@@ -165,6 +165,7 @@ def check_review(review, row):
     check_text(review, row)
     assert review.id == row["id"]
     assert review.created_at == moment(row["submitted_at"])
+    assert review.is_approval == (row["state"].upper() == "APPROVED")
 
 
 def check_repo(repo, row):
@@ -425,10 +426,12 @@ async def runs(github, recording, server):
     """With no check runs and no jobs to be had, the latest run of each workflow stands for itself."""
     server.also("GET .*/jobs$", {"jobs": []})
     rows = recording.body["workflow_runs"]
-    latest = {row["workflow_id"]: row for row in sorted(rows, key=lambda row: row["id"])}.values()
-    found = {check.url: check.state for check in (await github.checks(recording.repo, SHA)).items}
-    assert found == {row["html_url"]: row["conclusion"] or row["status"] for row in latest}
-    assert await github.workflow_events(recording.repo, SHA) == {row["event"] for row in rows}
+    oldest_first = sorted(rows, key=lambda row: row["id"])
+    latest = {(row["workflow_id"], row["head_branch"]): row for row in oldest_first}.values()
+    checks = (await github.checks(recording.repo, SHA)).items
+    states = {row["html_url"]: row["conclusion"] or row["status"] for row in latest}
+    assert {check.url: check.state for check in checks} == states
+    assert {check.run.event for check in checks} == {row["event"] for row in rows}
 
 
 @reader

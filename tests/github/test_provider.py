@@ -182,8 +182,11 @@ class Complete(Plain):
     async def rule_against_making(self, repo, branch):
         return self.answer(ANSWER, repo, branch)
 
-    async def workflow_events(self, repo, sha):
-        return self.answer(ANSWER, repo, sha)
+    async def may_rerun(self, repo):
+        return self.answer(ANSWER, repo)
+
+    async def rerun_job(self, repo, job_id):
+        return self.answer(None, repo, job_id)
 
     async def resolved_lanes(self, ref):
         return self.answer(ANSWER, ref)
@@ -309,7 +312,6 @@ REQUIRED_WRITES = [
 OPTIONAL_READS = [
     case(lambda g: g.git_remote(repo=URL), "git_remote", "a/b"),
     case(lambda g: g.is_protected(URL, branch="main"), "is_protected", "a/b", "main"),
-    case(lambda g: g.workflow_events(URL, sha="abc"), "workflow_events", "a/b", "abc"),
     case(lambda g: g.labels(repo=URL), "labels", "a/b", gives=(ANSWER,)),
     case(lambda g: g.open_pulls(URL), "open_pulls", "a/b", None, gives=(ANSWER,)),
     case(lambda g: g.changes(URL, Feed.FAILED_RUNS, AT, "v"), "failed_runs", "a/b", "failure", AT, "v"),
@@ -318,6 +320,7 @@ OPTIONAL_READS = [
     case(lambda g: g.follow_hint(OPENING), "follow_hint", OPENING, gives=(ANSWER,)),
 ]
 OPTIONAL_WRITES = [
+    case(lambda g: g.rerun_job(URL, job_id=5), "rerun_job", "a/b", 5, gives=None),
     case(lambda g: g.resolve_lane(thread="a/b#1", lane=5), "resolve_lane", REF, 5, gives=None),
     case(lambda g: g.update_pull("a/b#1", ready=True), "update_pull", REF, None, None, True),
     case(lambda g: g.update_pull("a/b#1", base="4.x"), "change_base", REF, "4.x"),
@@ -325,6 +328,7 @@ OPTIONAL_WRITES = [
     case(lambda g: g.delete_comment(URL, comment_id=5), "delete_comment", "a/b", 5, gives=None),
 ]
 READS_WITH_A_FALLBACK = [
+    case(lambda g: g.may_rerun(URL), "may_rerun", "a/b"),
     case(lambda g: g.comment("a/b#1", Kind.REVIEW, comment_id=5), "comment", REF, Kind.REVIEW, 5),
     case(lambda g: g.editors(URL, node_ids=["n"]), "editors", "a/b", ["n"], gives={"n": {"bob"}}),
     case(lambda g: g.pull_from(URL, branch="b"), "pull_from", "a/b", "b"),

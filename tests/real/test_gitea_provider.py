@@ -332,8 +332,26 @@ def test_a_failed_job_of_actions_has_its_log_for_the_owner(on_gitea, gitea):
     log = on(on_gitea, lambda github: github.job_log(on_gitea.repo, check.job_id), gitea.tokens["boss"])
     assert check.name == "CI / test (push)"
     assert "ZeroDivisionError" in log.text
-    assert on(on_gitea, lambda g: g.workflow_events(on_gitea.repo, sha), gitea.tokens["boss"]) == {"push"}
-    assert on(on_gitea, ask) == (replace(check, job_id=None),)
+    assert check.run.event == "push"
+    assert on(on_gitea, ask) == (replace(check, job_id=None, run=None),)
+    assert not on(on_gitea, lambda github: github.may_rerun(on_gitea.repo), gitea.tokens["boss"])
+
+
+@pytest.mark.parametrize("event", ["pull_request", "pull_request_target"])
+def test_a_failed_job_tells_its_event_and_its_pull_request(on_gitea, gitea, event):
+    workflow = f"name: CI\non: {event}\njobs:\n  test:\n    runs-on: any\n    steps:\n      - run: make\n"
+    with gitea.runner(on_gitea.repo) as fail_next_job:
+        on_gitea.commit({".gitea/workflows/ci.yml": workflow})
+        number = on_gitea.propose("Change", {"a": "b"})
+        eventually(lambda: fail_next_job("No."))
+
+    async def ask(github):
+        pull = await github.pull(f"{on_gitea.repo}#{number}")
+        return (await github.checks(on_gitea.repo, pull.head_sha)).items
+
+    (check,) = eventually(lambda: [c for c in on(on_gitea, ask, gitea.tokens["boss"]) if c.failed])
+    assert check.run.event == event
+    assert check.run.pull_number == number
 
 
 def test_a_later_approval_leaves_an_earlier_reviews_comments_as_they_were(on_gitea):
@@ -343,6 +361,8 @@ def test_a_later_approval_leaves_an_earlier_reviews_comments_as_they_were(on_git
     before = on(on_gitea, lambda github: github.review_comments(f"{on_gitea.repo}#{number}"))
     time.sleep(1.1)
     on_gitea.review("boss", number, "Yes.", event="APPROVED")
+    reviews = on(on_gitea, lambda github: github.reviews(f"{on_gitea.repo}#{number}"))
+    assert [review.is_approval for review in reviews] == [False, False, True]
     assert on(on_gitea, lambda github: github.review_comments(f"{on_gitea.repo}#{number}")) == before
 
 

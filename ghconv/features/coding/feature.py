@@ -16,6 +16,7 @@ from ghconv.features.coding.pulls import (
     github_reply_to_review,
     github_update_pull_request,
 )
+from ghconv.features.coding.reruns import Rerun, can_rerun, github_rerun
 from ghconv.features.coding.runs import run
 from ghconv.features.coding.search import git_blame, git_log, git_show, grep, list_files
 from ghconv.features.coding.series import Series
@@ -38,7 +39,9 @@ _HINTS = {
 }
 
 
-def coding_tools_for(settings: Settings, *, can_run: bool, in_a_pull: bool) -> list[Tool]:
+def coding_tools_for(
+    settings: Settings, *, can_run: bool, in_a_pull: bool, may_rerun: bool = False
+) -> list[Tool]:
     """Chooses the tools. Those that edit are left out where a change could be neither committed nor run."""
     if settings.context_tokens and settings.context_tokens < SMALLEST_WINDOW:
         return []
@@ -48,6 +51,8 @@ def coding_tools_for(settings: Settings, *, can_run: bool, in_a_pull: bool) -> l
     tools += [run, *_PUBLISHING] if can_run else _PUBLISHING_WITHOUT_A_CHECK
     if in_a_pull:
         tools.append(github_reply_to_review)
+    if may_rerun:
+        tools.append(github_rerun)
     usual = {"grep", "edit_file", "github_commit", "run" if can_run else "write_file"}
     if not in_a_pull:
         usual.add("github_create_pull_request")
@@ -61,15 +66,16 @@ def _only_named(tool: Tool) -> Tool:
 
 async def _offer(services: Services, turn: Turn) -> list[Tool]:
     in_a_pull = bool(turn.thread and turn.thread.is_pull)
-    return coding_tools_for(turn.settings, can_run=await has_sandbox(turn.settings), in_a_pull=in_a_pull)
+    can_run, may_rerun = await has_sandbox(turn.settings), await can_rerun(turn)
+    return coding_tools_for(turn.settings, can_run=can_run, in_a_pull=in_a_pull, may_rerun=may_rerun)
 
 
 def _most_tools(settings: Settings) -> list[Tool]:
-    return coding_tools_for(settings, can_run=settings.sandbox.enabled, in_a_pull=True)
+    return coding_tools_for(settings, can_run=settings.sandbox.enabled, in_a_pull=True, may_rerun=True)
 
 
 CODING = Feature(
-    tools=[*_SEARCHING, *_EDITING, run, *_PUBLISHING, github_reply_to_review],
-    effects=[Series, NewPull, PullUpdate, ReviewReply],
+    tools=[*_SEARCHING, *_EDITING, run, *_PUBLISHING, github_reply_to_review, github_rerun],
+    effects=[Series, NewPull, PullUpdate, ReviewReply, Rerun],
     turn_hooks=TurnHooks(offer=_offer, most_offered=_most_tools),
 )

@@ -16,6 +16,7 @@ from ghconv.domain.checks import Check, Checks
 from ghconv.domain.errors import GitHubError
 from ghconv.domain.threads import Repo
 from ghconv.event_loop import off_loop
+from ghconv.features.lookups.check_trust import anyone_may_have_started, classify_check, classify_failures
 from ghconv.features.lookups.pulls import pull_of
 from ghconv.features.lookups.workspace import workspace_of
 from ghconv.github.arguments import invalid
@@ -24,15 +25,13 @@ from ghconv.workspace.excerpts import clean_lines, excerpt, matching
 
 _MOST_ANNOTATIONS, _LONGEST_MESSAGE = 20, 600
 _LOG_AT_ONCE, _MOST_SKIPPED = 2_000_000, 50_000_000  # In characters.
-# Any other event, such as a comment, lets a stranger start a workflow on a branch, and so write in its log.
-_BY_MEMBERS = {"push", "pull_request", "merge_group", "schedule", "workflow_dispatch", "release", "create"}
 
 
 @dataclass(frozen=True)
-class _TrustedJobs(TurnState):
-    """Remembers the jobs that are known to have run only members' code. Their logs are no outside text."""
+class _JobsOnMembersCode(TurnState):
+    """Remembers, by id, the jobs that have run only members' code. Their logs can be members' text."""
 
-    ids: set[int] = field(default_factory=set)
+    checks: dict[int, Check] = field(default_factory=dict)
 
 
 @tool(visitors_too=True)
@@ -42,7 +41,7 @@ async def github_get_checks(
     """Read the checks of a pull request or a ref, with the annotations and job ids of those that failed."""
     checks, outside = await classified_checks(turn, await turn.readable(repo), number, ref)
     if whole:
-        shown = _tag_of(checks, turn.fit(_described(checks, whole=True), turn.room), outside)
+        shown = _tag_of(checks, turn.fit(_described(checks, outside, whole=True), turn.room), outside)
     else:
         shown = checks_tag(checks, outside, turn.room)
     return Classified(shown, Provenance(outside))
@@ -72,16 +71,22 @@ async def log_tag(
     stretch = log.text[: max(len(log.text) - skip, 0)]
     if log.truncated:  # A broken line could hold half of a secret. The stretch before has all of that line.
         stretch = stretch.partition("\n")[2] or stretch
-    trusted = turn.state(_TrustedJobs).ids
-    if job_id not in trusted:
-        with suppress(GitHubError):
-            await classified_checks(turn, place, None, None)
-    outside = None if job_id in trusted else "the log of a job that may have run a fork's code"
+    outside = await _classify_log(turn, place, job_id)
     text = await off_loop(_part_of, stretch, pattern, page, room, turn.settings.secrets())
     if log.truncated:
         earlier = f"Read or search what comes before with skip={skip + len(stretch)}"
         text = f"[Cut: the log begins earlier. {earlier}.]\n{text}"
     return Classified(tag("log", text, job_id=job_id, outside=outside), Provenance(outside))
+
+
+async def _classify_log(turn: Turn, place: Repo, job_id: int) -> str | None:
+    known = turn.state(_JobsOnMembersCode).checks
+    if job_id not in known:
+        with suppress(GitHubError):
+            await classified_checks(turn, place, None, None)
+    if job_id not in known:
+        return "the log of a job that may have run a fork's code"
+    return await classify_check(turn, place, known[job_id])
 
 
 def _part_of(log: str, pattern: str, page: int | None, room: int, secrets: Collection[str]) -> str:
@@ -104,8 +109,8 @@ def _no_match(pattern: str) -> str:
 
 def checks_tag(checks: Checks, outside: str | None, room: int) -> str:
     """Shows the checks in brief, and says how to read what that leaves out."""
-    text = _described(checks, whole=False)
-    if len(text) > room or text != _described(checks, whole=True):
+    text = _described(checks, outside, whole=False)
+    if len(text) > room or text != _described(checks, outside, whole=True):
         text = f"{cut(text, room)}\n[Cut: github_get_checks with whole=true gives it all.]"
     return _tag_of(checks, text, outside)
 
@@ -114,12 +119,12 @@ def _tag_of(checks: Checks, text: str, outside: str | None) -> str:
     return tag("checks", text, commit=checks.sha, state=checks.state, outside=outside)
 
 
-def _described(checks: Checks, *, whole: bool) -> str:
+def _described(checks: Checks, outside: str | None, *, whole: bool) -> str:
     # What could not be read comes first, so that no cut can hide it.
     lines = [f"[{sentence}]" for sentence in checks.unread]
     if checks.truncated:
         lines.append("[Some checks or annotations were not read. A failed job's log has all its errors.]")
-    lines += [line for check in checks.items for line in _lines(check, whole=whole)]
+    lines += [line for check in checks.items for line in _lines(check, whole=whole, is_outside=bool(outside))]
     return "\n".join(lines) or "There are no checks."
 
 
@@ -133,29 +138,24 @@ async def classified_checks(
     if ref or not (number or turn.repos.is_in_a_pull_of(repo)):
         origin = await workspace_of(turn).origins(repo).find(ref or repo.default_branch, may_fetch=False)
         checks = await turn.github.checks(repo.name, origin.commit)
-        outside = origin.outside or await _started_by_others(turn, repo, checks)
+        outside = origin.outside
     else:
         _, pull = await pull_of(turn, repo, number)
         checks = await turn.github.checks(repo.name, pull.head_sha)
         outside = await turn.trust(repo).classify_code(pull)
-    if not outside:
-        turn.state(_TrustedJobs).ids.update(check.job_id for check in checks.items if check.job_id)
-    return checks, outside
+    if outside:
+        return checks, outside
+    turn.state(_JobsOnMembersCode).checks.update({each.job_id: each for each in checks.items if each.job_id})
+    return checks, await classify_failures(turn, repo, checks.items)
 
 
-async def _started_by_others(turn: Turn, repo: Repo, checks: Checks) -> str | None:
-    """Returns why a commit's checks are outside text, unless only members can have started its workflows."""
-    with suppress(GitHubError):
-        if not any(check.job_id for check in checks.items):
-            return None
-        if await turn.github.workflow_events(repo.name, checks.sha) <= _BY_MEMBERS:
-            return None
-    return "the results of a workflow that anyone may have started"
-
-
-def _lines(check: Check, *, whole: bool) -> Iterator[str]:
+def _lines(check: Check, *, whole: bool, is_outside: bool) -> Iterator[str]:
     most_notes, longest = (sys.maxsize, sys.maxsize) if whole else (_MOST_ANNOTATIONS, _LONGEST_MESSAGE)
-    yield f"{check.name}: {check.state}"
+    if check.run and anyone_may_have_started(check.run) and not (check.failed or is_outside):
+        # A workflow can put any text of its event into a job's name.
+        yield f"[A check that anyone may have started]: {check.state}"
+    else:
+        yield f"{check.name}: {check.state}"
     if check.failed:
         notes = sorted(check.annotations, key=lambda note: note.level != "failure")
         for note in notes[:most_notes]:

@@ -24,6 +24,7 @@ from ghconv.engine.claim import Claim
 from ghconv.engine.outcomes import Done
 from ghconv.features.conversation.prompt import thread_tag
 from ghconv.features.feature import Services
+from ghconv.features.lookups.check_trust import classify_failures
 from ghconv.features.lookups.checks import checks_tag
 from ghconv.features.lookups.pulls import PinnedPull
 from ghconv.features.notes.notebook import Notebook, attachment_of
@@ -227,11 +228,14 @@ class _Reader:
         return "\n\n".join(filter(mention.search, paragraphs))
 
     async def _checks_tag(self) -> str:
-        repo = self.claim.task.thread.repo.name
-        checks = await if_allowed(self.services.github.checks(repo, self.review.sha))
+        repo = self.claim.task.thread.repo
+        checks = await if_allowed(self.services.github.checks(repo.name, self.review.sha))
         if checks is None:
             return tag("checks", "They cannot be read.")
-        return checks_tag(checks, self.turn.state(ReviewInProgress).outside, self._room // 4)
+        outside = self.turn.state(ReviewInProgress).outside
+        outside = outside or await classify_failures(self.turn, repo, checks.items)
+        await self.turn.record(Provenance(outside))
+        return checks_tag(checks, outside, self._room // 4)
 
     async def _is_at_the_limit(self) -> bool:
         return await Reviews(self.services.database).count_drafts(self.claim.task) >= MOST_FINDINGS

@@ -1,9 +1,10 @@
 """Reads CI's results from commit statuses, which Gitea Actions writes just as any other CI does."""
 
+import re
 from dataclasses import replace
 from datetime import datetime
 
-from ghconv.domain.checks import Check, Checks, FailedRun, JobLog
+from ghconv.domain.checks import Check, Checks, FailedRun, JobLog, WorkflowRun
 from ghconv.domain.errors import if_allowed, if_found
 from ghconv.domain.feeds import Changes
 from ghconv.domain.people import GHOST, Person
@@ -11,7 +12,7 @@ from ghconv.github.gitea.commits import GiteaCommits
 from ghconv.github.gitea.payloads import RepoJson
 from ghconv.github.gitea.pulls import GiteaPulls
 from ghconv.github.payloads import Id, Payload, Time
-from ghconv.github.rest.checks import ODD_CHECKS, events_of, job_log
+from ghconv.github.rest.checks import ODD_CHECKS, job_log
 from ghconv.github.rest.client import repo_path
 from ghconv.github.rest.feeds import LONGEST_RUN
 from ghconv.github.rest.rows import Rows
@@ -38,8 +39,25 @@ class _StatusJson(Payload, kw_only=True):
 class _RunJson(Payload):
     id: Id
     event: str = ""
+    html_url: str = ""
     head_sha: str = ""
-    commit_sha: str = ""  # That is Forgejo's name for it.
+    path: str = ""
+    """The workflow's file and the ref, as in `ci.yml@refs/pull/7/head`."""
+    # Forgejo has these fields in their place.
+    commit_sha: str = ""
+    trigger_event: str = ""
+    prettyref: str = ""
+    is_fork_pull_request: bool = False
+
+    def value(self) -> WorkflowRun:
+        pull = re.search(r"@refs/pull/(\d+)/head$", self.path) or re.fullmatch(r"#(\d+)", self.prettyref)
+        event = self.trigger_event or self.event
+        return WorkflowRun(
+            id=self.id,
+            event="pull_request" if event == "pull_request_sync" else event,  # That is a push to it.
+            from_fork=self.is_fork_pull_request,
+            pull_number=int(pull[1]) if pull else None,
+        )
 
 
 class _JobJson(Payload):
@@ -60,9 +78,6 @@ class GiteaChecks(GiteaPulls, GiteaCommits):
             else:
                 checks = [_with_job(check, jobs) for check in checks]
         return Checks(sha, tuple(checks), unread=tuple(unread), may_hide_failures=bool(statuses.odd))
-
-    async def workflow_events(self, repo: str, sha: str) -> frozenset[str]:
-        return events_of((await self._runs(repo, sha)).converted(lambda run: run.event))
 
     async def job_log(self, repo: str, job_id: int, max_chars: int) -> JobLog:
         return await job_log(self._client, repo, job_id, max_chars)
@@ -100,15 +115,29 @@ class GiteaChecks(GiteaPulls, GiteaCommits):
         runs = await self._client.first_rows(_RunJson, endpoint, params, key="workflow_runs")
         return Rows((run for run in runs if sha in (run.head_sha, run.commit_sha)), runs.odd)
 
-    async def _failed_jobs(self, repo: str, sha: str) -> list[_JobJson]:
-        jobs: list[_JobJson] = []
+    async def _failed_jobs(self, repo: str, sha: str) -> list[tuple[_JobJson, _RunJson]]:
+        found = []
         for run in await self._runs(repo, sha):
             endpoint = repo_path(repo, "actions", "runs", run.id, "jobs")
-            jobs += await self._client.all(_JobJson, endpoint, key="jobs")  # Forgejo sends a bare list.
-        return [job for job in jobs if "failure" in (job.conclusion, job.status)]
+            jobs = await self._client.all(_JobJson, endpoint, key="jobs")  # Forgejo sends a bare list.
+            found += [(job, run) for job in jobs if "failure" in (job.conclusion, job.status)]
+        return found
 
 
-def _with_job(check: Check, jobs: list[_JobJson]) -> Check:
-    """Gives a failed check the id of its job. Actions names a job's status as in `CI / test (push)`."""
-    ids = [job.id for job in jobs if check.failed and f" / {job.name} (" in check.name]
-    return replace(check, job_id=max(ids, default=None))
+def _with_job(check: Check, jobs: list[tuple[_JobJson, _RunJson]]) -> Check:
+    """Gives a failed check its job and its run. Actions names a job's status as in `CI / test (push)`."""
+    named = [(job, run) for job, run in jobs if check.failed and f" / {job.name} (" in check.name]
+    # Two workflows can have jobs of one name.
+    in_its_run = [(job, run) for job, run in named if _run_in(run.html_url) in (None, _run_in(check.url))]
+    if not in_its_run:
+        return check
+    job, listed = max(in_its_run, key=lambda each: each[0].id)
+    run = listed.value()
+    if check.name.endswith("(pull_request_target)"):  # Gitea's list of runs calls it a plain pull request.
+        run = replace(run, event="pull_request_target")
+    return replace(check, job_id=job.id, run=run)
+
+
+def _run_in(url: str) -> str | None:
+    found = re.search(r"/actions/runs/(\d+)", url)
+    return found[1] if found else None

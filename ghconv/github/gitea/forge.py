@@ -18,6 +18,8 @@ class Gitea(Forge):
         "This server is Gitea, and your github_ tools work on it. They cannot search code, resolve a review "
         "thread or show you an image."
     )
+    about_logs = "It can read the logs of Actions only if the token is that of the repository's owner"
+    rerun_remedy = "ghconv does that only on GitHub"
     has_apps = False
     resolves_lanes = False
     discussion_events = ()

@@ -104,9 +104,16 @@ class AppProvider(AppSigning, RestProvider):
 
     async def may_discuss(self, repo: str) -> bool:
         """Says whether the App may write to discussions. Reading public ones is no use without that."""
+        return await self._may_write(repo, "discussions")
+
+    async def may_rerun(self, repo: str) -> bool:
+        return await self._may_write(repo, "actions")
+
+    async def _may_write(self, repo: str, permission: str) -> bool:
+        """Reads the permission from the installation's token, which costs no request of its own."""
         installation = await self._installation(repo)
         await self._client_of(installation).token()
-        return self._tokens[installation].may_write("discussions")
+        return self._tokens[installation].may_write(permission)
 
     async def hooks(self, repo: str) -> list[HookSetup]:
         with if_found():

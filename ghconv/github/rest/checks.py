@@ -1,13 +1,15 @@
 """Reads a commit's statuses and check runs, or its Actions jobs if the credential cannot read check runs."""
 
 import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import msgspec
 
-from ghconv.domain.checks import Annotation, Check, Checks, JobLog
+from ghconv.domain.checks import Annotation, Check, Checks, JobLog, WorkflowRun
 from ghconv.domain.errors import Code, GitHubError, if_allowed
 from ghconv.domain.feeds import RUN_FEEDS
-from ghconv.github.payloads import Id, Payload
+from ghconv.github.payloads import Id, IdJson, Payload
 from ghconv.github.rest.client import Client, repo_path
 from ghconv.github.rest.endpoints import Endpoints
 from ghconv.github.rest.rows import Rows
@@ -15,6 +17,7 @@ from ghconv.github.rest.rows import Rows
 _MOST_ANNOTATED = 10  # Each costs a request, and a matrix can fail a hundred jobs in the same way.
 _NO_STATUSES = "Commit statuses could not be read: the credential needs read on Commit statuses."
 _NO_ACTIONS = "GitHub Actions' results could not be read: the credential needs read on Actions."
+_NO_WORKFLOWS = "Workflows that have no job yet could not be read: the credential needs read on Actions."
 _NO_CHECK_RUNS = (
     "Annotations, and checks by apps other than GitHub Actions, could not be read: only a classic token or "
     "an App with read on Checks can see them."
@@ -53,6 +56,7 @@ class _RunJson(Payload):
             url=self.html_url or "",
             job_id=self.id if is_job else None,  # A job has the id of its check run.
             annotations=annotations,
+            is_by_another_app=not is_job,
         )
 
 
@@ -87,8 +91,10 @@ class CheckEndpoints(Endpoints):
             if runs is None:
                 unread.append(_NO_ACTIONS)
             unread.append(_NO_CHECK_RUNS)
-        elif (unstarted := await if_allowed(_runs_without_jobs(client, repo, sha))) is not None:
-            runs.extend(unstarted)
+        elif (workflows := await _workflow_runs_unless_refused(client, repo, sha)) is None:
+            unread.append(_NO_WORKFLOWS)
+        else:
+            runs = await _with_workflow_runs(client, repo, runs, workflows)
         if statuses is None and runs is None:
             await self.require_repo(repo)
             remedy = "Check the commit, and give the token or App read on Actions and Commit statuses."
@@ -98,23 +104,17 @@ class CheckEndpoints(Endpoints):
         may_hide_failures = any(sentence != _NO_CHECK_RUNS for sentence in unread)
         return Checks(sha, (*(runs or ()), *(statuses or ())), truncated, tuple(unread), may_hide_failures)
 
-    async def workflow_events(self, repo: str, sha: str) -> frozenset[str]:
-        runs = await _latest_runs(await self.client(repo), repo, sha)
-        return events_of(runs.converted(lambda run: run.event))
-
     async def job_log(self, repo: str, job_id: int, max_chars: int) -> JobLog:
         return await job_log(await self.client(repo), repo, job_id, max_chars)
+
+    async def rerun_job(self, repo: str, job_id: int) -> None:
+        await (await self.client(repo)).request("POST", repo_path(repo, "actions", "jobs", job_id, "rerun"))
 
 
 async def job_log(client: Client, repo: str, job_id: int, max_chars: int) -> JobLog:
     size = 4 * max_chars + 4  # A character has up to four bytes, and the first can be cut.
     end = await client.download_end(repo_path(repo, "actions", "jobs", job_id, "logs"), size)
     return JobLog(end.decode("utf-8-sig", errors="replace"), truncated=len(end) == size)
-
-
-def events_of(runs: Rows[str]) -> frozenset[str]:
-    """Returns the events that started some runs. Anything may have started a run that cannot be read."""
-    return frozenset([*runs, "unknown"] if runs.odd else runs)
 
 
 async def _statuses(client: Client, repo: str, sha: str) -> Rows[Check]:
@@ -171,39 +171,106 @@ class _WorkflowRunJson(_StateJson, kw_only=True):
     id: Id
     workflow_id: Id | None = None
     event: str = ""
+    head_branch: str | None = None
+    head_repository: IdJson | None = None  # It is null once a fork is deleted.
+    repository: IdJson | None = None
+
+    @property
+    def series(self) -> tuple[object, ...]:
+        """Is the same for the runs that take each other's place. A fork's run takes that of none of ours."""
+        source = self.head_repository.id if self.head_repository else None
+        return self.workflow_id or self.id, self.event, source, self.head_branch
+
+    def value(self) -> WorkflowRun:
+        source, home = self.head_repository, self.repository
+        return WorkflowRun(
+            id=self.id,
+            event=self.event,
+            from_fork=not (source and home and source.id == home.id),
+            branch=self.head_branch or "",
+            has_ended=self.check().has_ended,
+        )
+
+    def as_a_check(self, summary: str = "") -> Check:
+        return replace(self.check(summary=summary), run=self.value())
 
 
 async def _actions_jobs(client: Client, repo: str, sha: str) -> Rows[Check]:
     """Returns a commit's jobs. A run stands for itself where its jobs do not tell how it went."""
-    runs = await _latest_runs(client, repo, sha)
+    runs = await _workflow_runs(client, repo, sha)
     checks = Rows[Check](odd=runs.odd)
-    for index, run in enumerate(sorted(runs, key=lambda run: not run.check().failed)):
+    for index, run in enumerate(sorted(_latest(runs), key=lambda run: not run.check().failed)):
         jobs = await _jobs(client, repo, run.id) if index < _MOST_OPENED else Rows[Check]()
-        checks.add_page(jobs)
+        checks.add_page(Rows((replace(job, run=run.value()) for job in jobs), jobs.odd))
         # A run can fail before any job starts, and a job is not listed while it waits for another.
         failed_by_itself = run.check().failed and not any(job.failed for job in jobs)
         if failed_by_itself or not jobs or not run.conclusion:
-            checks.append(run.check())
+            checks.append(run.as_a_check())
     return checks
 
 
-async def _runs_without_jobs(client: Client, repo: str, sha: str) -> list[Check]:
-    """Lists the workflows that could not start. They have no check run, so the commit would seem to pass."""
-    failed = [run for run in await _latest_runs(client, repo, sha) if run.conclusion in RUN_FEEDS.values()]
-    checks = []
+async def _with_workflow_runs(
+    client: Client, repo: str, check_runs: Rows[Check], runs: Rows[_WorkflowRunJson]
+) -> Rows[Check]:
+    """Gives each job its run, and adds the runs that no check run stands for.
+
+    Without those a commit would seem to pass while a workflow waits for its turn, or if it could not start.
+    """
+    by_id = {run.id: run for run in runs}
+    checks = [_with_its_run(check, by_id) for check in check_runs]
+    checks = _without_outdated_jobs(checks, by_id)
+    under_way = {check.run.id for check in checks if check.run and not check.has_ended}
+    checks += [run.as_a_check() for run in _latest(runs) if not (run.conclusion or run.id in under_way)]
+    failed = [run for run in _latest(runs) if run.conclusion in RUN_FEEDS.values()]
     for run in failed[:_MOST_OPENED]:
         jobs = await _jobs(client, repo, run.id)
         if not (jobs or jobs.odd):
-            checks.append(run.check(summary=_NO_JOB))
-    return checks
+            checks.append(run.as_a_check(_NO_JOB))
+    return Rows(checks, [*check_runs.odd, *runs.odd])
 
 
-async def _latest_runs(client: Client, repo: str, sha: str) -> Rows[_WorkflowRunJson]:
-    """Returns each workflow's latest run at a commit, since the earlier runs are often cancelled."""
+def _with_its_run(check: Check, runs: Mapping[int, _WorkflowRunJson]) -> Check:
+    """Finds a job's run by its address, which GitHub writes.
+
+    Its check suite would mislead: a check run that a workflow makes through the API joins any suite there.
+    """
+    found = re.search(r"/actions/runs/(\d+)/job/\d+$", check.url)
+    run = runs.get(int(found[1])) if found else None
+    return replace(check, run=run.value()) if run else check
+
+
+def _without_outdated_jobs(checks: Sequence[Check], runs: Mapping[int, _WorkflowRunJson]) -> list[Check]:
+    """Leaves out each job that a later run of its workflow has done anew, or it would stay red for ever."""
+    last_done_in: dict[tuple[object, str], int] = {}
+    for check in checks:
+        if check.run and check.state != "skipped":
+            job = runs[check.run.id].series, check.name
+            last_done_in[job] = max(check.run.id, last_done_in.get(job, 0))
+    return [
+        check
+        for check in checks
+        if not check.run or check.run.id >= last_done_in.get((runs[check.run.id].series, check.name), 0)
+    ]
+
+
+async def _workflow_runs(client: Client, repo: str, sha: str) -> Rows[_WorkflowRunJson]:
     endpoint = repo_path(repo, "actions", "runs")
-    runs = await client.all(_WorkflowRunJson, endpoint, {"head_sha": sha}, key="workflow_runs")
-    oldest_first = sorted(runs, key=lambda run: run.id)
-    return Rows({(run.workflow_id or run.id, run.event): run for run in oldest_first}.values(), runs.odd)
+    return await client.all(_WorkflowRunJson, endpoint, {"head_sha": sha}, key="workflow_runs")
+
+
+async def _workflow_runs_unless_refused(client: Client, repo: str, sha: str) -> Rows[_WorkflowRunJson] | None:
+    """Returns `None` for want of the permission, and no rows on a server that has no Actions."""
+    try:
+        return await _workflow_runs(client, repo, sha)
+    except GitHubError as error:
+        if error.retryable:
+            raise
+        return Rows() if error.code is Code.NOT_FOUND else None
+
+
+def _latest(runs: Sequence[_WorkflowRunJson]) -> list[_WorkflowRunJson]:
+    """Returns each workflow's latest run at a commit, since the earlier runs are often cancelled."""
+    return list({run.series: run for run in sorted(runs, key=lambda run: run.id)}.values())
 
 
 async def _jobs(client: Client, repo: str, run_id: int) -> Rows[Check]:

@@ -33,6 +33,9 @@ _REMEDIES = {
     "IP allow list": "Add this machine's address to the organisation's IP allow list.",
     "Issues are disabled": "Switch issues on in the repository's settings.",
     "Issues has been disabled": "Switch issues on in the repository's settings.",
+    "is already running": "Wait until all the jobs of that workflow have ended.",
+    "current attempt": "That workflow has been run again since. Read the checks anew.",
+    "created over a month ago": "Only a new commit can start it again.",
     "one pending review": "The token's owner has an unfinished review there, to submit or discard first.",
 }
 

@@ -8,7 +8,14 @@ from ghconv.domain.errors import Code, GitHubError, if_found
 from ghconv.domain.github_setup import HookSetup
 from ghconv.domain.threads import Repo
 from ghconv.github.payloads import Id, Payload, RepoJson
-from ghconv.github.provider import JoinsDiscussions, KnowsEdits, ShowsImages, TendsThreads, WorksOnCode
+from ghconv.github.provider import (
+    JoinsDiscussions,
+    KnowsEdits,
+    RerunsJobs,
+    ShowsImages,
+    TendsThreads,
+    WorksOnCode,
+)
 from ghconv.github.rest.checks import CheckEndpoints
 from ghconv.github.rest.client import Client, parse, path, repo_path
 from ghconv.github.rest.commits import CommitEndpoints
@@ -69,6 +76,7 @@ class RestProvider(
     # By these, mypy holds each optional method to its declaration.
     KnowsEdits,
     WorksOnCode,
+    RerunsJobs,
     TendsThreads,
     ShowsImages,
     JoinsDiscussions,

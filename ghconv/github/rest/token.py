@@ -4,6 +4,7 @@ GitHub lists nowhere what a fine-grained token may do, so that is found by trial
 """
 
 from collections.abc import Awaitable, Mapping
+from functools import cached_property
 from typing import Any
 
 from ghconv.domain.errors import Code, GitHubError, if_found
@@ -11,7 +12,7 @@ from ghconv.domain.github_setup import SCOPE, WRITE_ACCESS, HookSetup
 from ghconv.domain.people import Person
 from ghconv.domain.threads import Repo, owner_of
 from ghconv.github.payloads import RepoJson, UserJson, person
-from ghconv.github.rest.client import Client, Params, path, repo_path
+from ghconv.github.rest.client import Client, Params, Stopwatch, path, repo_path
 from ghconv.github.rest.endpoints import WithToken
 from ghconv.github.rest.graphql import DISCUSSIONS_REMEDY, failure_of, repo_variables
 from ghconv.github.rest.provider import HookJson, RestProvider, RightsJson, hook_setup, in_use
@@ -26,6 +27,8 @@ _TRIAL_WRITES = {
     "pull_requests": (("pulls",), {"title": "", "head": "..", "base": ".."}),
     "contents": (("git", "refs"), {"ref": "refs/heads/..", "sha": "0" * 40}),
 }
+_NO_SUCH_JOB = 0
+_TRIAL_SECONDS = 3600  # A token's permissions can be changed.
 _FIRST_CATEGORY = """query($owner: String!, $name: String!) {
   repository(owner: $owner, name: $name) { id discussionCategories(first: 1) { nodes { id } } }
 }"""
@@ -73,6 +76,34 @@ class GitHubTokenProvider(WithToken, TokenSigning, RestProvider):
         if self._has_permissions:
             lacking += await _refused_writes(self._client, repo)
         return in_use(lacking, found)
+
+    async def may_rerun(self, repo: str) -> bool:
+        """Reads a classic token's scopes. A fine-grained one tries to run a job that cannot exist."""
+        if not self._has_permissions:
+            await self.me()  # Each answer names the scopes, and this one is remembered.
+            return self._client.scopes is None or "repo" in self._client.scopes
+        tried = self._rerun_trials.get((self._token(), repo.lower()))
+        if tried and tried[1].seconds < _TRIAL_SECONDS:
+            return tried[0]
+        is_allowed = not await _is_refused(super().rerun_job(repo, _NO_SUCH_JOB))
+        self._note_rerun_trial(repo, is_allowed)
+        return is_allowed
+
+    async def rerun_job(self, repo: str, job_id: int) -> None:
+        """Remembers a refusal, since GitHub may have answered the trial before it looked at permissions."""
+        try:
+            await super().rerun_job(repo, job_id)
+        except GitHubError as error:
+            if _lacks_a_permission(error):
+                self._note_rerun_trial(repo, False)
+            raise
+
+    def _note_rerun_trial(self, repo: str, is_allowed: bool) -> None:
+        self._rerun_trials[self._token(), repo.lower()] = is_allowed, Stopwatch()
+
+    @cached_property
+    def _rerun_trials(self) -> dict[tuple[str, str], tuple[bool, Stopwatch]]:
+        return {}
 
     async def hooks(self, repo: str) -> list[HookSetup]:
         hooks = await self._client.all(HookJson, repo_path(repo, "hooks"))
@@ -158,5 +189,9 @@ async def _is_refused(request: Awaitable[object]) -> bool:
     except GitHubError as error:
         if error.retryable:
             raise
-        return error.status == 403 and "not accessible by" in str(error)
+        return _lacks_a_permission(error)
     return False
+
+
+def _lacks_a_permission(error: GitHubError) -> bool:
+    return error.status == 403 and "not accessible by" in str(error)

@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from ghconv.agent.guidance import AT_THE_TOP, LONGEST_AT_THE_TOP, Guidance, flaw_of
 from ghconv.app import FEATURES
 from ghconv.domain.clock import now
-from ghconv.domain.errors import Code, GitHubError, UsageError
+from ghconv.domain.errors import Code, GhconvError, GitHubError, UsageError
 from ghconv.domain.feeds import Feed
 from ghconv.domain.github_setup import (
     APP_PERMISSIONS,
@@ -26,6 +26,7 @@ from ghconv.github import GitHub
 from ghconv.github.forges import forge_at
 from ghconv.ops.doctor import Diagnosis, NonFatalError, diagnose
 from ghconv.ops.doctor.hooks import check_discussion_events, check_hook
+from ghconv.ops.doctor.jobs import check_jobs
 from ghconv.ops.doctor.rules import check_rules, discussion_categories, repos_matching
 from ghconv.preflight import require_handle
 from ghconv.settings import Settings
@@ -85,7 +86,8 @@ async def _repositories(
     elif len(repos) > _MOST_OF_AN_OWNER:
         yield Diagnosis(pattern, f"{len(repos)} repositories, of which {_MOST_OF_AN_OWNER} are checked")
     for repo in repos[:_MOST_OF_AN_OWNER]:
-        yield await diagnose(repo.name, _repository(github, repo, settings.for_repo(repo.name)))
+        async for diagnosis in _repository_and_jobs(github, repo, settings.for_repo(repo.name)):
+            yield diagnosis
         if settings.is_listed(repo.name) and (unreadable := await _guidance(github, repo, settings)):
             yield unreadable
         if hooks and (settings.webhook_secret or not settings.sweep_interval):
@@ -94,14 +96,30 @@ async def _repositories(
             yield await diagnose(f"discussions of {repo.name}", _discussions(github, repo, settings, hooks))
 
 
-async def _repository(github: GitHub, repo: Repo, settings: Settings) -> str:
+async def _repository_and_jobs(github: GitHub, repo: Repo, settings: Settings) -> AsyncIterator[Diagnosis]:
+    """Makes both checks that stand on the credential's rights, which take several requests to find out."""
+    try:
+        _require_in_use(repo, settings)
+        missing = await github.missing_rights(repo.name)
+    except GhconvError as error:
+        yield Diagnosis(repo.name, error)
+        return
+    yield await diagnose(repo.name, _repository(github, repo, settings, missing))
+    if settings.jobs.enabled and settings.is_listed(repo.name):
+        yield await diagnose(f"jobs in {repo.name}", check_jobs(github, repo, settings, missing))
+
+
+def _require_in_use(repo: Repo, settings: Settings) -> None:
     if not settings.allows(repo.name):
         remedy = "Update allowed_repos."
         raise UsageError(f"It has been renamed to {repo.name}, so its webhooks are dropped. {remedy}")
     if repo.archived:
         remedy = "Unarchive it, or take it out of allowed_repos."
         raise UsageError(f"{repo.name} is archived, so nothing can be written there. {remedy}")
-    await _rights(github, repo, settings)
+
+
+async def _repository(github: GitHub, repo: Repo, settings: Settings, missing: Sequence[str]) -> str:
+    await _rights(github, repo, settings, missing)
     await _askers(github, repo, settings)
     await github.changes(repo.name, Feed.ISSUES, github.now())
     has_pulls = not (await github.changes(repo.name, Feed.PULLS, github.now())).switched_off
@@ -119,9 +137,8 @@ async def _repository(github: GitHub, repo: Repo, settings: Settings) -> str:
     return _READABLE
 
 
-async def _rights(github: GitHub, repo: Repo, settings: Settings) -> None:
+async def _rights(github: GitHub, repo: Repo, settings: Settings, missing: Sequence[str]) -> None:
     """Raises if the credential lacks a right that is needed under these settings."""
-    missing = await github.missing_rights(repo.name)
     lacking, others = lacking_rights(missing, repo.name, settings)
     named = ", ".join([*others, *(f"{name}: {level}" for name, level in lacking.items())])
     if lacking:

@@ -52,7 +52,8 @@ async def check_model(settings: Settings) -> str:
     if probe.window.tokens < SMALLEST_WINDOW:
         remarks.append(f"Below {SMALLEST_WINDOW} tokens, it is given no tools to search, change or run code.")
     if not probe.has_price:
-        remarks.append("Its price is not known, so the limits in dollars bind only if you set model_price.")
+        limits = "the limits in dollars, jobs.usd too," if settings.jobs.enabled else "the limits in dollars"
+        remarks.append(f"Its price is not known, so {limits} bind only if you set model_price.")
     return ". ".join([f"{settings.model} called a tool", *(r.rstrip(".") for r in remarks if r)])
 
 

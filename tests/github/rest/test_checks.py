@@ -2,6 +2,7 @@
 
 import pytest
 
+from ghconv.domain.checks import Check, Checks
 from ghconv.github import GitHubError
 from ghconv.practice.loopback import Response
 from tests.support.credentials import with_app, with_token
@@ -33,11 +34,86 @@ def test_a_jobs_log_is_fetched_without_the_token_and_cut_at_its_start(parts, api
     assert "authorization" not in parts.github.log[-1].request.headers
 
 
-def test_the_events_that_started_the_runs_at_a_commit(parts, api, pull):
+@pytest.mark.parametrize("credential", [with_app, with_token])
+def test_each_job_tells_what_has_started_it(parts, api, pull, credential):
+    credential(parts)
+    parts.github.add_check(pull, "ours", "success")
+    parts.github.add_check(pull, "theirs", "success").in_fork = True
+    parts.github.add_branch_check(parts.repo, pull.head, "pushed", "success")
+    checks = api.checks(REPO, pull.head_sha).items
+    assert {check.name: (check.run.event, check.run.from_fork) for check in checks} == {
+        "ours": ("pull_request", False),
+        "theirs": ("pull_request", True),
+        "pushed": ("push", False),
+    }
+
+
+@pytest.mark.parametrize(
+    ("conclusion", "state"),
+    [
+        *((name, "success") for name in ("success", "neutral", "skipped")),
+        *((name, "failure") for name in ("failure", "timed_out", "cancelled", "action_required", "stale")),
+        *((name, "pending") for name in ("queued", "in_progress", "waiting", "requested", "pending")),
+    ],
+)
+def test_what_each_state_of_a_check_counts_as(conclusion, state):
+    check = Check(name="test", state=conclusion)
+    assert Checks("abc", (check,)).state == state
+    assert check.has_ended == (state != "pending")
+
+
+@pytest.mark.parametrize(
+    ("credential", "changes", "may_hide"),
+    [
+        (with_app, {}, False),
+        (with_app, {"actions": None}, True),
+        (with_app, {"statuses": None}, True),
+        (with_token, {}, False),
+        (with_token, {"actions": None}, True),
+        (with_token, {"statuses": None}, True),
+    ],
+)
+def test_a_missing_permission_may_hide_failures(parts, api, pull, credential, changes, may_hide):
+    credential(parts, **changes)
+    assert api.checks(REPO, pull.head_sha).may_hide_failures == may_hide
+
+
+def test_a_list_that_was_cut_may_hide_failures(parts, api, pull):
+    parts.github.add_check(pull, "lint", "success")
     parts.github.add_check(pull, "test", "success")
-    parts.github.add_branch_check(parts.repo, pull.head, "test", "success")
-    parts.github.add_branch_check(parts.repo, "main", "nightly", "success", event="schedule")
-    assert api.workflow_events(REPO, pull.head_sha) == {"pull_request", "push"}
+    assert api.checks(REPO, pull.head_sha, max_results=1).may_hide_failures
+
+
+def test_a_workflow_that_waits_for_its_turn_keeps_its_commit_from_passing(parts, api, pull):
+    parts.repo.statuses.append((pull.head_sha, "deploy", "success"))
+    run = {"id": 1, "name": "CI", "status": "pending"}
+    parts.github.interfere("/actions/runs$", Response(200, {"workflow_runs": [run]}))
+    assert api.checks(REPO, pull.head_sha).state == "pending"
+
+
+@pytest.mark.parametrize(
+    ("later", "later_repository", "state"),
+    [
+        pytest.param("success", 7, "success", id="passed since"),
+        pytest.param("skipped", 7, "failure", id="skipped since"),
+        pytest.param("success", 8, "failure", id="passed in a fork's run"),
+    ],
+)
+def test_a_failure_is_outdated_only_by_a_later_result_of_its_own_workflow(
+    parts, api, pull, later, later_repository, state
+):
+    def run(number, repository):
+        places = {"head_repository": {"id": repository}, "repository": {"id": 7}}
+        return {"id": number, "workflow_id": 9, "conclusion": "success"} | places
+
+    def job(number, conclusion):
+        ended = {"status": "completed", "conclusion": conclusion}
+        return {"id": number, "name": "title", "html_url": f"/actions/runs/{number}/job/{number}"} | ended
+
+    runs, jobs = [run(1, 7), run(2, later_repository)], [job(1, "failure"), job(2, later)]
+    parts.github.interfere("/actions/runs$", Response(200, {"workflow_runs": runs}))
+    parts.github.interfere("/check-runs$", Response(200, {"check_runs": jobs}))
+    assert api.checks(REPO, pull.head_sha).state == state
 
 
 def test_without_check_runs_the_model_is_shown_the_commits_jobs_and_their_logs(parts, pull):
