@@ -116,11 +116,11 @@ async def _asked_for_in_this_turn(turn: Turn, job_id: int) -> Rerun | None:
 
 def _times_run_again(db: Connection, rerun: Rerun) -> int:
     """Counts the earlier jobs of this check and commit that any turn has run again, or still may."""
-    at_the_commit = effects.c.arguments["sha"].as_string() == rerun.sha
     job_ids = set()
-    for effect in find_effects(db, effects.c.kind == Rerun.KIND, at_the_commit):
-        if isinstance(effect.operation, Rerun) and effect.operation.name == rerun.name and _counts(effect):
-            job_ids.add(effect.operation.job_id)
+    for effect in filter(_counts, find_effects(db, effects.c.kind == Rerun.KIND)):
+        earlier = effect.operation
+        if isinstance(earlier, Rerun) and (earlier.sha, earlier.name) == (rerun.sha, rerun.name):
+            job_ids.add(earlier.job_id)
     return len(job_ids - {rerun.job_id})
 
 

@@ -133,7 +133,7 @@ def test_a_job_is_run_again_once_whether_its_request_or_the_answer_is_lost(team,
     team.ask("alice", "@helper run it again", pull)
     later(minutes=2)
     team.work()
-    assert len(team.requests(RERUN)) == requests
+    assert len(team.requests("/rerun")) == requests
     assert len(team.repo.jobs_run_again) == 1
     assert team.model.prompts[-1].results[0].startswith("Done")
 
@@ -155,5 +155,5 @@ def test_a_job_is_not_run_again_twice_after_a_kill(team):
     with team.start("sweep") as child:
         assert child.process.wait(60) < 0
     assert team.cli("sweep").code == 0
-    assert len(team.requests(RERUN)) == 1
+    assert len(team.requests("/rerun")) == 1
     assert team.model.prompts[-1].results[0].startswith("Done")

@@ -21,7 +21,14 @@ def team(team):
 
 def test_a_good_set_up_passes_every_check_and_nothing_is_written(team):
     result = team.cli("doctor", "--json")
-    on_github = ["credential", "clock", "acme/widgets", "hook of acme/widgets", "organisation acme"]
+    on_github = [
+        "credential",
+        "clock",
+        "acme/widgets",
+        "jobs in acme/widgets",
+        "hook of acme/widgets",
+        "organisation acme",
+    ]
     assert [row["check"] for row in result.json] == [
         "settings",
         "store",
