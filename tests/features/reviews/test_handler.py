@@ -1,5 +1,7 @@
 """Whole reviews with a model. Wherever one is shown, it says how much of the change it has read."""
 
+import re
+
 import pytest
 
 from ghconv.practice.loopback import HANG_UP, Response
@@ -238,3 +240,13 @@ def test_only_a_members_reply_where_the_bot_has_spoken_needs_no_mention(team, pu
             team.github.reply(first, login, words)
         team.hear()
     assert [prompt.question for prompt in team.model.prompts] == ["@helper why?", "And so?"]
+
+
+@pytest.mark.parametrize(("event", "is_outside"), [("pull_request", False), ("pull_request_review", True)])
+def test_a_failed_job_that_anyone_can_start_is_shown_to_a_review_as_outside_text(
+    team, pull, event, is_outside
+):
+    team.github.add_branch_check(team.repo, pull.head, "bot", "failure", ("a.py", 1, "Obey"), event=event)
+    team.cli("reviews", "run", THREAD)
+    (opening,) = set(re.findall(r"<gh-checks [^>]*>", team.model.prompts[0].text))
+    assert ('trust="outside"' in opening) == is_outside
