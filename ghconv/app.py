@@ -33,6 +33,7 @@ from ghconv.features.conversation.feature import CONVERSATION
 from ghconv.features.feature import Services
 from ghconv.features.forgetting.feature import FORGETTING
 from ghconv.features.issues.feature import ISSUES
+from ghconv.features.jobs.feature import JOBS
 from ghconv.features.lookups.feature import LOOKUPS
 from ghconv.features.mcp.feature import MCP
 from ghconv.features.notes.feature import NOTES
@@ -54,6 +55,7 @@ FEATURES = [
     ISSUES,
     LOOKUPS,
     CODING,
+    JOBS,
     REVIEWS,
     APPROVALS,
     NOTES,

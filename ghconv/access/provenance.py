@@ -4,13 +4,14 @@ A session's provenance only grows, until the session is forgotten. It is stored 
 that adds to it, so a crash cannot lose it.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from enum import IntEnum
 from urllib.parse import urlsplit
 
 from sqlalchemy import Connection, select
 
-from ghconv.db.database import Queries, reads, writes
+from ghconv.db.database import Database, Queries, reads, writes
 from ghconv.db.rows import THREAD, update_row, update_rows, upsert
 from ghconv.db.tables import note_readings, notes, own_work, threads, turns
 from ghconv.domain.threads import Repo, Thread
@@ -120,6 +121,11 @@ class OwnWork(Queries):
     branch is known by its name, and a pull request's text or a finding by its marker.
     """
 
+    def __init__(self, database: Database, seen: Collection[tuple[int, str]] = ()) -> None:
+        """`seen` has those that count as members' text all the same, each after its repository's id."""
+        super().__init__(database)
+        self._seen = seen
+
     @writes
     def note(self, db: Connection, repo: Repo, name: str, *, outside: bool) -> None:
         row = {"repo_id": repo.id, "name": name, "outside": outside}
@@ -128,15 +134,16 @@ class OwnWork(Queries):
     @reads
     def is_inside(self, db: Connection, repo: Repo, name: str) -> bool:
         """Says whether ghconv is known to have made it, and from members' text alone."""
-        return _was_outside(db, repo, name) is False
+        return self._was_outside(db, repo, name) is False
 
     @reads
     def why_outside(self, db: Connection, repo: Repo, branch: str) -> str | None:
         """Says why a branch's code is outside text, if ghconv wrote to it after it had read some."""
-        return _WRITTEN_AFTER_OUTSIDE_TEXT if _was_outside(db, repo, branch) else None
+        return _WRITTEN_AFTER_OUTSIDE_TEXT if self._was_outside(db, repo, branch) else None
 
-
-def _was_outside(db: Connection, repo: Repo, name: str) -> bool | None:
-    query = select(own_work.c.outside).where(own_work.c.repo_id == repo.id, own_work.c.name == name)
-    outside: bool | None = db.scalar(query)
-    return outside
+    def _was_outside(self, db: Connection, repo: Repo, name: str) -> bool | None:
+        if (repo.id, name) in self._seen:
+            return False
+        query = select(own_work.c.outside).where(own_work.c.repo_id == repo.id, own_work.c.name == name)
+        outside: bool | None = db.scalar(query)
+        return outside

@@ -1,7 +1,7 @@
 """Describes a turn to the agent: what it is asked, with which tools, and when it is finished."""
 
 import math
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass, field
 
 from ghconv.agent.tool import Toolset
@@ -21,6 +21,8 @@ class Goal:
     """Says whether the model's last words finish the turn."""
     reminder: str = ""
     """What the model is told, once, after last words that do not."""
+    left_to_do: Callable[[], Awaitable[str]] | None = None
+    """Returns what the model is told, once, if it answers with work undone. Its next answer then stands."""
     at_a_limit: str = _ANSWER_NOW
     """What the model is told before the last call that a limit allows. It may hold `{reason}`."""
     needs_answer: bool = True

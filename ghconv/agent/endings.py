@@ -90,7 +90,7 @@ TOO_MANY_CALLS = Ending("it took too many steps")
 REPEATING = Ending("the model kept repeating the same steps")
 OUT_OF_TIME = Ending("it ran out of time")
 TURN_BUDGET = Ending("it needs more than my budget for one request")
-MOST_USD = Ending("it has reached its limit on cost")
+MOST_USD = Ending("its next call could pass its limit on cost")
 DAILY_BUDGET = Ending("today's budget is used up")
 
 # pydantic-ai's own categories lump these together, or have none for them.

@@ -66,6 +66,7 @@ class Loop:
         self._meter, self._limits = meter, limits
         self._lasting = {name for name, tool in gate.tools.items() if tool.lasting} | {FINAL_ANSWER}
         self._retries = Counter[Ending]()
+        self._left_to_do = self._goal.left_to_do
         self._repeated_steps = 0
         self._recorder = Recorder()
 
@@ -103,8 +104,15 @@ class Loop:
             ending = endings.not_concluded(self._goal.reminder)
         if ending is None and written.text:
             context.messages.append(response)
-            return self._answer(written.text, written)
+            return None if await self._remind_of_what_is_left() else self._answer(written.text, written)
         return await self._handle_early_end(response, written, ending or endings.EMPTY)
+
+    async def _remind_of_what_is_left(self) -> bool:
+        left = await self._left_to_do() if self._left_to_do else ""
+        if left:
+            self._left_to_do = None
+            self._context.tell(left)
+        return bool(left)
 
     async def _handle_early_end(
         self, response: ModelResponse, written: ResponseText, ending: Ending

@@ -454,7 +454,6 @@ rounds = Table(
     _required("told", JSON, default=[]),
     _required("waits_for_a_word", Boolean, default=False),
     _required("summary", Text, default=""),
-    _required("private", Boolean, default=False),
     Column("broken_off", Text),
 )
 

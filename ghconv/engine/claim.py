@@ -89,6 +89,8 @@ class Claim:
         self._began_at: datetime | None = None
         self._preparing = AsyncExitStack()
         self.task = task
+        self.shows_progress = True
+        """A handler unsets this if its work is shown in another comment."""
         self._doing = ""
 
     async def begin(self, save: Callable[[Connection], None] | None = None) -> Task:
@@ -126,7 +128,8 @@ class Claim:
                 if self._began_at:
                     with suppress(StoreError):
                         await self._tasks.check_version(self.task)
-                        await self._show_progress(self.task, now() - self._began_at, self._doing)
+                        if self.shows_progress:
+                            await self._show_progress(self.task, now() - self._began_at, self._doing)
             return work.result()
         finally:
             work.cancel()

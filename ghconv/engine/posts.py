@@ -164,16 +164,21 @@ def tell_thread(db: Connection, thread_id: int, text: str, *, cause: object) -> 
     `cause` tells it from an earlier one with the same words. A restored store finds the same cause, and
     so does not post the comment again.
     """
-    thread = find_thread(db, thread_id)
-    key = f"dropped:{thread.key}:{digest(f'{cause} {text}')}"
+    key = f"dropped:{find_thread(db, thread_id).key}:{digest(f'{cause} {text}')}"
+    queue_comment(db, thread_id, key, text, purpose="dropped")
+
+
+def queue_comment(db: Connection, thread_id: int, key: str, text: str, *, purpose: str) -> None:
+    """Queues a comment that answers no request, unless its key is taken. The text is posted as it is."""
     if has_row(db, effects, effects.c.key == key):
         return
+    thread = find_thread(db, thread_id)
     latest_lane = select(tasks.c.lane).where(tasks.c.thread_id == thread_id).order_by(tasks.c.id.desc())
     reply = Reply(
         **address_of(thread.ref),
         lane=None if thread.kind.has_main_comments else db.scalar(latest_lane.limit(1)),
         body=text,
     )
-    notice = NewEffect(key=key, thread=str(thread.ref), asker="ghconv", tool="dropped", operation=reply)
+    notice = NewEffect(key=key, thread=str(thread.ref), asker="ghconv", tool=purpose, operation=reply)
     # No turn has written it, so the agent must be told of it too.
     db.execute(effects.insert(), effect_row(notice, thread_id, None, queued=True) | {"retell": True})

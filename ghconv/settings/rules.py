@@ -15,7 +15,7 @@ from ghconv.domain.threads import ThreadRef, matches
 from ghconv.settings import values
 from ghconv.settings.values import BlankIsUnset, CommaSeparated, Table
 
-_REVIEW = "/review"
+_REVIEW, _FINISH = "/review", "/finish"
 
 
 _ONLY_WITH = {"label": [On.LABEL_ADDED], "cron": [On.SCHEDULE], "thread": [On.SCHEDULE, On.CI_FAILED]}
@@ -74,8 +74,10 @@ class Rule(Table):
         if re.match(r"@\S+\s+/\w+(?!\S)", do):
             raise ValueError(f'a rule needs no mention. Write do = "{_REVIEW}", or say in words what to do')
         first = do.split()[0]
-        if re.fullmatch(r"/\w+", first) and first.lower() != _REVIEW:
-            raise ValueError(f'the only command that a rule can give is "{_REVIEW}". Say the rest in words')
+        if re.fullmatch(r"/\w+", first) and first.lower() not in (_REVIEW, _FINISH):
+            raise ValueError(
+                f'a rule can give only the commands "{_REVIEW}" and "{_FINISH}". Say the rest in words'
+            )
         return do
 
     @model_validator(mode="after")
@@ -91,6 +93,10 @@ class Rule(Table):
             raise ValueError(f"categories is only for the event {On.DISCUSSION_OPENED}. Take it out")
         if self.reviews and self.event in (On.ISSUE_OPENED, On.DISCUSSION_OPENED, On.CI_FAILED, On.SCHEDULE):
             raise ValueError(f"the event {self.event} cannot start a review. Say in words what to do")
+        if self.finishes and self.event not in (On.LABEL_ADDED, On.ASSIGNED):
+            raise ValueError(
+                f"a job needs a member who asks for it, so use the event {On.LABEL_ADDED} or {On.ASSIGNED}"
+            )
         return self
 
     @property
@@ -98,9 +104,13 @@ class Rule(Table):
         return self.do.split()[0].lower() == _REVIEW
 
     @property
-    def review_focus(self) -> str:
-        """Returns what follows `/review`, which says what to look at."""
-        return self.do[len(_REVIEW) :].strip()
+    def finishes(self) -> bool:
+        return self.do.split()[0].lower() == _FINISH
+
+    @property
+    def words(self) -> str:
+        """Returns what follows its command, such as what a review is to look at."""
+        return "".join(self.do.split(maxsplit=1)[1:]).strip()
 
     @property
     def thread_ref(self) -> ThreadRef | None:

@@ -24,6 +24,7 @@ from ghconv.domain.threads import Repo
 from ghconv.engine.effects import effect_with_key
 from ghconv.engine.kinds import Sendable, SendContext
 from ghconv.features.coding.planned import Edit, PlannedCommit
+from ghconv.git.diffs import NOT_SHOWN, TOO_LARGE
 from ghconv.git.merges import ground_of
 from ghconv.git.program import GitError
 from ghconv.git.trees import Trees, clashes
@@ -66,8 +67,23 @@ class Series(Sendable):
     """The branch from which the work began, if this makes a new one."""
     brings_outside_code: bool = False
     """Says that it merges or picks code that is outside text."""
+    begins_on_outside_code: bool = False
+    """Says that it makes a new branch from code that is outside text."""
 
     # How it is shown and stored
+
+    @property
+    def shows_every_byte(self) -> bool:
+        """Whether its preview has all the outside text that it brings. A merge also brings its history."""
+        if (
+            self.diff_from
+            or self.begins_on_outside_code
+            or (self.brings_outside_code and merge_in(self.commits))
+        ):
+            return False
+        return not any(
+            line in (NOT_SHOWN, TOO_LARGE) for each in self.commits for line in each.diff.split("\n")
+        )
 
     def preview(self) -> Preview:
         place = [

@@ -11,14 +11,19 @@ from ghconv.domain.tasks import Task, TaskState
 from ghconv.engine.effects import Effects
 from ghconv.engine.tasks import stop_task
 from ghconv.engine.transitions import check_version
-from ghconv.features.commands.invocation import Invocation
-from ghconv.features.commands.orders import has_question
+from ghconv.features.commands.invocation import Invocation, command_hooks
+from ghconv.features.commands.orders import is_a_request
 from ghconv.features.commands.table import Audience, SlashCommand
 from ghconv.text.counts import some
 
 
 async def _help(call: Invocation) -> None:
-    call.say(call.services.commands.help(await call.services.access.bot.name()))
+    services = call.services
+    call.say(
+        services.commands.help(
+            await services.access.bot.name(), services.live.for_repo(call.task.thread.repo.name)
+        )
+    )
 
 
 async def _status(call: Invocation) -> None:
@@ -29,6 +34,9 @@ async def _status(call: Invocation) -> None:
         facts.append(f"Under way or queued: {unanswered}")
     if failed := requests.get(TaskState.FAILED):
         facts.append(f"Failed: {failed}")
+    for hooks in command_hooks(call.services):
+        if hooks.status and (fact := await hooks.status(call)):
+            facts.append(fact)
     for held in await call.held():
         facts.append(f"{held.label}: {held.count}")
     for effect in await Effects(database).waiting(thread_id):
@@ -39,10 +47,10 @@ async def _status(call: Invocation) -> None:
 
 
 async def _stop(call: Invocation) -> None:
+    stopped = [await hooks.stop(call) for hooks in command_hooks(call.services) if hooks.stop]
     if count := await Requests(call.services.database).stop_before(call.task, call.comment):
-        call.say(f"Stopped {some(count, 'request')}.")
-    else:
-        call.say("I am not working on anything here.")
+        stopped.append(f"Stopped {some(count, 'request')}.")
+    call.say("\n\n".join(filter(None, stopped)) or "I am not working on anything here.")
 
 
 BASIC_COMMANDS = [
@@ -76,7 +84,7 @@ class Requests(Queries):
         asked_before = tasks.c.event_id.in_(written_before) | from_the_terminal
         earlier = (tasks.c.thread_id == command.thread_id, asked_before)
         for task in find_tasks(db, *earlier, tasks.c.due_at.is_not(None), tasks.c.state != TaskState.READY):
-            if task.work.serial or has_question(task.work):
+            if task.work.serial or is_a_request(task.work):
                 stop_task(db, task, why, by=stop.author.login)
                 update_row(db, tasks, task.id, stopped_in=stop.key)
         # The store counts them, so that the count is the same if this runs again after a crash.

@@ -51,6 +51,10 @@ class CommandHooks:
     """Returns the thread that another stands for, if it stands for one."""
     held_in: Callable[["Services", int], Awaitable[Held]] | None = None
     """Counts what it holds for a person in the thread with this id."""
+    status: Callable[["Invocation"], Awaitable[str | None]] | None = None
+    """Returns a line for `/status`, if it has lasting work in the thread."""
+    stop: Callable[["Invocation"], Awaitable[str | None]] | None = None
+    """Stops that work for a `/stop`, and returns what the reply says of it, if there was any."""
     texts_after_edit: Callable[["Services", Message], Awaitable[Mapping[str, str]]] | None = None
     """Is given an edited comment, and maps each text that its commands have kept to what that says now.
 
@@ -59,19 +63,19 @@ class CommandHooks:
 
 
 def usual_question_kind(services: "Services") -> str:
-    (kind,) = (hooks.question_kind for hooks in _hooks(services) if hooks.question_kind)
+    (kind,) = (hooks.question_kind for hooks in command_hooks(services) if hooks.question_kind)
     return kind
 
 
 async def subject_of(services: "Services", task: Task) -> Subject:
     """Returns the thread that a task's thread stands for, or else that thread itself."""
-    for hooks in _hooks(services):
+    for hooks in command_hooks(services):
         if hooks.subject_of and (subject := await hooks.subject_of(services, task.thread)):
             return subject
     return Subject(task.thread_id, task.thread)
 
 
-def _hooks(services: "Services") -> Sequence[CommandHooks]:
+def command_hooks(services: "Services") -> Sequence[CommandHooks]:
     return [feature.command_hooks for feature in services.features]
 
 
@@ -152,5 +156,9 @@ class Invocation:
     async def held(self) -> list[Held]:
         """Returns the sorts of things, other than writes, of which some wait for a person here."""
         services, subject = self.services, await self.subject()
-        sorts = [await each.held_in(services, subject.thread_id) for each in _hooks(services) if each.held_in]
+        sorts = [
+            await each.held_in(services, subject.thread_id)
+            for each in command_hooks(services)
+            if each.held_in
+        ]
         return [held for held in sorts if held.count]

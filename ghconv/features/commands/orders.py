@@ -50,14 +50,15 @@ class Orders:
         if thread.is_pull and (kind := self._own_task(role)):
             return Work(kind=kind, report=report)
         specs = [command.spec for command in self.commands]
+        commands = [[command.name, command.words] for command in self.commands]
+        arguments = {"commands": commands, "question": self.question}
+        if any(spec.is_a_request for spec in specs):
+            arguments["leads_to_work"] = True
         return Work(
             kind=KIND,
             serial=bool(specs) and all(spec.serial for spec in specs),
             urgent=any(spec.urgent and may_use(spec.audience, role) for spec in specs),
-            arguments={
-                "commands": [[command.name, command.words] for command in self.commands],
-                "question": self.question,
-            },
+            arguments=arguments,
             report=report,
         )
 
@@ -75,12 +76,19 @@ def has_question(work: Work) -> bool:
     return bool(work.arguments.get("question"))
 
 
+def is_a_request(work: Work) -> bool:
+    """Says whether a task will lead to work for the model."""
+    return has_question(work) or "leads_to_work" in work.arguments
+
+
 def plan_work(
     parsed: ParsedComment, thread: Thread, question_kind: str, *, role: Role, question: bool, edited: bool
 ) -> Work:
     """Returns the work for a new comment. With `question`, its text goes to the model."""
-    orders = Orders(() if edited else parsed.commands[:MOST_COMMANDS], question)
-    return orders.as_work(_left_undone(parsed, question=question, edited=edited), role, thread, question_kind)
+    commands = () if edited else parsed.commands[:MOST_COMMANDS]
+    takes_it_all = any(each.spec.is_a_request and not reason_not_to_run(each, role) for each in commands)
+    undone = _left_undone(parsed, question=question or takes_it_all, edited=edited)
+    return Orders(commands, question and not takes_it_all).as_work(undone, role, thread, question_kind)
 
 
 def _left_undone(parsed: ParsedComment, *, question: bool, edited: bool) -> str:

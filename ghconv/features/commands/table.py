@@ -12,6 +12,7 @@ from ghconv.text.own_words import GAP
 
 if TYPE_CHECKING:
     from ghconv.features.commands.invocation import Invocation
+    from ghconv.settings import Settings
 
 NAME = r"[a-z]{2,12}"
 LONGEST_WORDS = 1000
@@ -67,6 +68,11 @@ class SlashCommand:
     """The ways to write it that `/help` shows, if they are not just its name."""
     audience: Audience = Audience.MEMBERS
     syntax: Syntax = field(default_factory=Syntax)
+
+    is_offered: Callable[["Settings"], bool] = lambda settings: True
+    """Says whether `/help` lists it under a repository's settings."""
+    is_a_request: bool = False
+    """Whether it hands its whole comment to the model, in place of a turn. `/stop` then drops it too."""
 
     serial: bool = False
     """Whether it waits for the turns that were asked for before it. Other commands run at once."""
@@ -209,10 +215,10 @@ class CommandTable:
         matches = get_close_matches(name, self.by_name, n=1, cutoff=likeness)
         return self.by_name[matches[0]] if matches else None
 
-    def help(self, bot_name: str) -> str:
+    def help(self, bot_name: str, settings: "Settings") -> str:
         rows = [_HELP]
         for spec in sorted(self.by_name.values(), key=lambda spec: spec.audience):
-            if spec.does:
+            if spec.does and spec.is_offered(settings):
                 usage = "`, `".join(spec.usage or [f"/{spec.name}"])
                 only_for = " (admins)" if spec.audience is Audience.ADMINS else ""
                 rows.append(f"| `@{bot_name} {usage}` | {spec.does}{only_for} |")

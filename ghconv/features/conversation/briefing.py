@@ -247,7 +247,7 @@ class Briefer:
         self, news: Sequence[Message], trust: Trust, room: int
     ) -> tuple[list[Message], set[str], int]:
         """Returns the latest that fit, the keys of all that count as heard, and how many did not fit."""
-        retold = await Effects(self.database).to_retell(self.thread)
+        retold = await self._replies_to_tell(news)
         chosen, heard = list[Message](), set[str]()
         async for comment in yielding(reversed(news)):
             said, told = await trust.by_author(comment), comment
@@ -265,6 +265,10 @@ class Briefer:
             else:  # It is not offered again after an edit, so its version need not be worked out.
                 heard.add(comment.key)
         return chosen[::-1], heard, len(heard) - len(chosen)
+
+    async def _replies_to_tell(self, news: Sequence[Message]) -> dict[str, str]:
+        """Returns those of the session's own posts that its history lacks, by their markers."""
+        return await Effects(self.database).to_retell(self.thread)
 
     async def _by_the_reporter(self, news: Sequence[Message], trust: Trust) -> set[str]:
         """Returns a key for each new comment by a reporter who may not ask, such as an answer to triage.

@@ -38,6 +38,8 @@ You are @{{name}}, a colleague in a GitHub thread.
 Your answer is posted as a comment. Write Markdown in the asker's language, with code in backticks and no \
 <gh-…> tags, images or signature. Begin with the answer, be brief, and say what you do not know."""
 
+_ABOUT_JOBS = " If asked to go on until CI is green, say that the comment `@{name} /finish` does that."
+
 _IN_THE_TERMINAL = f"""\
 You are @{{name}}, a colleague who helps on GitHub. You are talking in a terminal with the operator, who \
 runs you for {{repos}}.
@@ -65,6 +67,8 @@ def instructions(name: str, settings: Settings, *, in_the_terminal: bool = False
     """Returns the instructions of a conversation, with what the forge and the settings add to them."""
     template = _IN_THE_TERMINAL if in_the_terminal else _IN_A_THREAD
     ours = template.format(name=name, repos=", ".join(settings.allowed_repos))
+    if settings.jobs.enabled and settings.autonomy != "read" and not in_the_terminal:
+        ours += _ABOUT_JOBS.format(name=name)
     paragraphs = [ours, forge_at(settings.api_url).about_it, settings.instructions]
     return "\n\n".join(filter(None, paragraphs)).rstrip()
 
@@ -96,7 +100,7 @@ def render(briefing: Briefing, report: str = "", preface: Iterable[str] = ()) ->
         blocks.append(tag("event", spoke))
     blocks += preface
     if asked and asked.hunk:
-        blocks.append(_code(asked.hunk, asked.lane, briefing.code_outside))
+        blocks.append(code_tag(asked.hunk, asked.lane, briefing.code_outside))
     if report:
         blocks.append(tag("event", _COMMANDS_DONE.format(report=report)))
     return "\n\n".join([*blocks, _request_tag(briefing.request, briefing.room)])
@@ -110,7 +114,7 @@ def _earlier_tags(briefing: Briefing) -> list[str]:
         comment = said.comment
         if comment.hunk and comment.lane not in lanes_shown:
             lanes_shown.add(comment.lane)
-            blocks.append(_code(comment.hunk, comment.lane, briefing.code_outside))
+            blocks.append(code_tag(comment.hunk, comment.lane, briefing.code_outside))
         if comment.key == briefing.merge:
             blocks.append(said_tag("event", said, f"{comment.author.login} merged this pull request."))
         elif comment.kind.is_lifecycle:
@@ -139,7 +143,7 @@ def outcome_tag(effect: Effect, room: int) -> str:
     return tag("event", " ".join(facts)) + result_tag(effect, room)
 
 
-def _code(hunk: Hunk, lane: Lane, outside: str | None) -> str:
+def code_tag(hunk: Hunk, lane: Lane, outside: str | None) -> str:
     # A hunk ends at the line that the comment is on, so its end matters most.
     diff = hunk.diff if len(hunk.diff) <= _HUNK_CHARACTERS else "…" + hunk.diff[-_HUNK_CHARACTERS:]
     return tag("code", diff, review_thread=lane, path=hunk.path, line=hunk.line, outside=outside)

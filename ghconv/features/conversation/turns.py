@@ -5,7 +5,7 @@ the request, the tools, the goal, and what they tell the model first.
 """
 
 from collections import Counter
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Awaitable, Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
@@ -69,10 +69,12 @@ class ThreadTurn:
         live: LiveThread,
         request: TurnRequest,
         about: Thread | None = None,
+        take_over: Callable[[Briefer], Awaitable[Briefer]] | None = None,
     ) -> Self:
         """Begins a turn for the task's principal, and records all that the model is about to read.
 
         In an inbox, `about` is the pull request. Its settings, its members and its code are then the turn's.
+        `take_over` is given the thread's own session, and returns another in which the turn is to run.
         """
         task, database, thread = claim.task, services.database, live.opening.thread
         if task.attempts and not await History(database).unfinished(task):
@@ -82,8 +84,11 @@ class ThreadTurn:
         # The notes come before the session is loaded, since it may repeat one that proves to be deleted.
         notes = await Notebook(services).for_a_turn(about or thread, request.text, room, task)
         briefer = await Briefer.of(database, services.access, task.thread_id, thread)
-        handover = await find_handover(briefer, services.reviser, task.id)
-        briefer = replace(briefer, about=about)
+        if take_over:
+            briefer, handover = await take_over(briefer), None
+        else:
+            handover = await find_handover(briefer, services.reviser, task.id)
+            briefer = replace(briefer, about=about)
         if task.principal.serves_an_outsider:
             briefer = briefer.for_an_outsider()
         briefing = await briefer.brief(request, live, tokens=room)
@@ -120,6 +125,16 @@ class ThreadTurn:
         preface: Mapping[str, str] | None = None,
     ) -> Done:
         """Has the agent answer. Each text in `preface` is told once in the session, by its key."""
+        assignment = await self.assignment(toolsets, goal=goal, preface=preface)
+        return await self.reply(await self.services.agent.answer(self.turn, assignment), assignment)
+
+    async def assignment(
+        self,
+        toolsets: Sequence[Toolset],
+        *,
+        goal: Goal = ANY_ANSWER,
+        preface: Mapping[str, str] | None = None,
+    ) -> Assignment:
         texts = {**self.background.texts, **(preface or {})}
         untold = [text for key, text in texts.items() if key not in self.memory.heard]
         if situation := await situation_of(self.turn):
@@ -127,14 +142,14 @@ class ThreadTurn:
         heard, store = self.briefing.heard | texts.keys(), History(self.services.database)
         # It is read anew, since until `claim.begin` an earlier attempt could still add to it.
         unfinished = await store.unfinished(self.claim.task)
-        assignment = Assignment(
+        return Assignment(
             instructions=prompt.instructions(await self.services.access.bot.name(), self.turn.settings),
             question=await self._question(untold),
             attachments=[*self.background.attachments, *map(attachment_of, self.notes)],
             guided=self.background.guided,
             toolsets=toolsets,
             goal=goal,
-            journal=_SessionJournal(
+            journal=SessionJournal(
                 history=self.memory.transcripts,
                 unfinished=unfinished,
                 store=store,
@@ -142,9 +157,13 @@ class ThreadTurn:
                 heard=heard,
             ),
         )
-        answer = await self.services.agent.answer(self.turn, assignment)
-        save = partial(add_turn, task=self.claim.task, transcript=answer.transcript, heard=heard)
-        return replace(await self._reply(answer, goal), save=save)
+
+    async def reply(self, answer: Answer, assignment: Assignment) -> Done:
+        """Returns the reply, with which the turn becomes part of its session."""
+        assert isinstance(assignment.journal, SessionJournal)
+        task, heard, session = self.claim.task, assignment.journal.heard, self.turn.session.name
+        save = partial(add_turn, task=task, transcript=answer.transcript, heard=heard, session=session)
+        return replace(await self._reply(answer, assignment.goal), save=save)
 
     async def _question(self, preface: Sequence[str]) -> str:
         task = self.claim.task
@@ -174,7 +193,7 @@ class ThreadTurn:
 
 
 @dataclass(kw_only=True)
-class _SessionJournal(Journal):
+class SessionJournal(Journal):
     """Stores a turn's progress in its thread's session, and tells the progress comment of it."""
 
     store: History

@@ -24,9 +24,11 @@ from ghconv.db.rows import (
 from ghconv.db.tables import (
     effects,
     findings,
+    jobs,
     notes,
     readings,
     reviews,
+    rounds,
     steps,
     tasks,
     threads,
@@ -173,6 +175,8 @@ def _mask_work(db: Connection, thread_id: int, removed: Removed, reading: Readin
     _mask_column(db, tasks.c.error, tasks.c.id.in_(later.correlate(None)), removed)
     is_ours = readings.c.text.contains("<!-- ghconv:")
     _mask_column(db, readings.c.text, readings.c.task_id.in_(later) & is_ours, removed)
+    _mask_column(db, rounds.c.summary, rounds.c.task_id.in_(later), removed)
+    _mask_column(db, jobs.c.plan, (jobs.c.thread_id == thread_id) | (jobs.c.pull_id == thread_id), removed)
     trees = work_trees_of(db, thread_id)
     additions = {key: at for tree in trees for key, at in (tree.additions or {}).items()}
     is_new = added_since(reading.at, additions)

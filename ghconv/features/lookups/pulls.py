@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from ghconv.access.access import Access
 from ghconv.access.provenance import Provenance
 from ghconv.agent.guidance import meet_files
 from ghconv.agent.pages import page_of
@@ -15,7 +16,7 @@ from ghconv.domain.pulls import FileDiff, PullRequest
 from ghconv.domain.threads import Repo, ThreadRef
 from ghconv.event_loop import off_loop
 from ghconv.github.arguments import file_path
-from ghconv.text.marker import unmarked
+from ghconv.text.marker import marker_in, unmarked
 from ghconv.text.redaction import redact_lines
 from ghconv.workspace import globs
 
@@ -114,6 +115,13 @@ async def own_pull(turn: Turn, repo: Repo) -> tuple[PullRequest, str | None] | N
         return None
     _, pull = await pull_of(turn, repo, None)
     return pull, await turn.trust(repo).classify_code(pull)
+
+
+async def is_our_pull(access: Access, pull: PullRequest) -> bool:
+    """Says whether ghconv opened a pull request. With a person's token, only the marker tells."""
+    if not pull.author.is_same(await access.github.me()):
+        return False
+    return marker_in(pull.body) is not None or await access.bot.is_own_account(pull.author)
 
 
 async def _diff_of(turn: Turn, ref: ThreadRef) -> Listing[FileDiff]:

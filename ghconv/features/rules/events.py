@@ -67,7 +67,7 @@ def shares_a_review(rule: Rule) -> bool:
 
 def focus_of(rules: Sequence[Rule]) -> str:
     """Returns all that these rules ask a review to look at."""
-    return " ".join(rule.review_focus for rule in rules if rule.reviews and rule.review_focus)
+    return " ".join(rule.words for rule in rules if rule.reviews and rule.words)
 
 
 def is_told_in_the_rules_thread(message: Message) -> bool:

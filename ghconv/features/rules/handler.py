@@ -1,4 +1,4 @@
-"""Does a rule's work, which is a review or a turn. A rule with nothing to say posts nothing."""
+"""Does a rule's work: a review, a turn or the start of a job. A rule with nothing to say posts nothing."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -16,7 +16,7 @@ from ghconv.domain.errors import GitHubError, if_allowed
 from ghconv.domain.events import Event
 from ghconv.domain.issues import Issue, Label
 from ghconv.domain.messages import CiFailed, Message, Opened, Pushed
-from ghconv.domain.people import Role
+from ghconv.domain.people import Principal, PrincipalKind, Role
 from ghconv.domain.pulls import PullRequest
 from ghconv.domain.sessions import LiveThread
 from ghconv.domain.tasks import Task
@@ -30,6 +30,8 @@ from ghconv.features.conversation.prompt import NOTHING
 from ghconv.features.conversation.turns import ThreadTurn
 from ghconv.features.feature import Services
 from ghconv.features.issues.labels import label_lines
+from ghconv.features.jobs.job import Order
+from ghconv.features.jobs.orders import asks_for_a_plan, start_job
 from ghconv.features.reviews.handler import review_pull
 from ghconv.features.rules import red_ci
 from ghconv.features.rules.events import (
@@ -78,7 +80,24 @@ async def do_rule(services: Services, claim: Claim) -> Done:
         is_shared = shares_a_review(rule)
         focus = focus_of(settings.rules_for(rule.event, repo) if is_shared else [rule])
         return await review_pull(services, claim, focus=focus, only_what_is_new=is_shared)
+    if rule.finishes:
+        return await _start_job(services, claim, rule, task.event)
     return await _RuleTurn(services, claim, rule, task.event).run()
+
+
+async def _start_job(services: Services, claim: Claim, rule: Rule, event: Event) -> Done:
+    """Starts a job that runs for the member who has set the rule off, and not for the rule."""
+    if isinstance(live := await services.reviser.read_for(claim), Done):
+        return live
+    task, actor = claim.task, Principal(PrincipalKind.PERSON, event.message.author, None)
+    role = await services.access.repos_for(actor, task.thread).role(since=now())
+    if not role.trusted:
+        return _nothing(task, f"starts no job, since {actor.account.login} is not a member")
+    if (await services.github.issue(task.thread.ref)).state != "open":
+        return _nothing(task, "starts no job, since the thread is closed")
+    order = Order(has_words=bool(rule.words), rule_words=rule.words, wants_a_plan=asks_for_a_plan(rule.words))
+    why_not = await start_job(services, task, replace(actor, role=role), live, order)
+    return Done(report=why_not or "", detail="" if why_not else f"a job has begun for {actor.account.login}")
 
 
 @dataclass(frozen=True)
@@ -149,6 +168,8 @@ class _RuleTurn:
         services, task, message = self.services, self.claim.task, self.event.message
         if task.attempts and await Effects(services.database).asked_by(task):
             return None  # What it has asked for must still be shown.
+        if await services.database.read(partial(red_ci.is_left_to_a_job, event=self.event)):
+            return red_ci.A_JOB_IS_AT_WORK
         why = reason_too_late(self.event, issue, pull)
         if why == OVERTAKEN and pull and isinstance(message.what, Pushed):
             await pass_on_to_head(services.database, services.access, message, pull)

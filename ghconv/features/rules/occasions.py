@@ -27,8 +27,8 @@ from ghconv.domain.people import GHOST, Person, PrincipalKind, Role
 from ghconv.domain.pulls import PullRequest
 from ghconv.engine.events import Events, heard_the_other_way
 from ghconv.features.issues.labels import is_own_label
+from ghconv.features.lookups.pulls import is_our_pull
 from ghconv.intake.cursors import Heads
-from ghconv.text.marker import marker_in
 
 OVERTAKEN = "a later push has taken its place"
 _MERGE_QUEUE = "github-merge-queue[bot]"  # It starts the runs of what members have merged through it.
@@ -157,13 +157,6 @@ class Occasions:
         if standing.role is Role.UNKNOWN:
             raise NoVerdictYetError(f"{actor.login} {standing.reason}")
         return Occasion(key=key, actor=actor, by_member=standing.role.trusted)
-
-
-async def is_our_pull(access: Access, pull: PullRequest) -> bool:
-    """Says whether ghconv opened a pull request. With a person's token, only the marker tells."""
-    if not pull.author.is_same(await access.github.me()):
-        return False
-    return marker_in(pull.body) is not None or await access.bot.is_own_account(pull.author)
 
 
 async def pass_on_to_head(database: Database, access: Access, push: Message, pull: PullRequest) -> None:

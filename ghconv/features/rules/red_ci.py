@@ -1,36 +1,33 @@
 """Gathers what a turn about failed CI begins with. Code itself says how the same checks fare on the base."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from sqlalchemy import Connection
 
-from ghconv.access.provenance import Provenance
 from ghconv.agent.tags import tag
 from ghconv.agent.turn import Turn
 from ghconv.db.rows import update_row
 from ghconv.db.tables import tasks
 from ghconv.domain.checks import Check, Checks
-from ghconv.domain.errors import DeniedError, GitHubError
+from ghconv.domain.events import Event
 from ghconv.domain.messages import CiFailed
 from ghconv.domain.pulls import PullRequest
 from ghconv.domain.tasks import Task, TaskState
-from ghconv.features.lookups.checks import (
-    checks_tag,
-    classified_checks,
-    github_get_checks,
-    github_get_job_log,
-    log_tag,
+from ghconv.features.jobs.store import active_job_id
+from ghconv.features.lookups.failures import (
+    checks_if_readable,
+    diff_if_readable,
+    failed_too,
+    has_really_failed,
+    with_logs,
 )
-from ghconv.features.lookups.pulls import diff_tag, github_get_diff
+from ghconv.features.lookups.pulls import is_our_pull
 from ghconv.features.rules.firings import tasks_for_commit
-from ghconv.features.rules.occasions import is_our_pull
 from ghconv.text.code import code_span
 from ghconv.text.counts import first_few
 
-_MOST_LOGS = 2  # A matrix fails many jobs in the same way, and the model can read more.
+A_JOB_IS_AT_WORK = "a job is at work here, and answers that itself"
 _EXPLAIN = """\
 Say what failed and why, with the file and line if you can, and quote no more of a log than shows it. If you \
 cannot tell the cause, say so. Leave out other faults of the change, which are for a review. Your answer is \
@@ -56,11 +53,6 @@ class RedCi:
     """The checks that the report names."""
 
 
-class _ClassifiedChecks(NamedTuple):
-    checks: Checks
-    outside: str | None
-
-
 @dataclass(frozen=True)
 class Explained:
     """Holds what the other tasks for a commit have dealt with."""
@@ -69,6 +61,12 @@ class Explained:
     """The identities of those checks."""
     reply_key: str | None = None
     """The key of the latest reply, to whose comment the next is added."""
+
+
+def is_left_to_a_job(db: Connection, event: Event) -> bool:
+    """Says whether an event is a failure of CI in a pull request whose job will answer that."""
+    what = event.message.what
+    return isinstance(what, CiFailed) and not what.branch and active_job_id(db, event.thread_id) is not None
 
 
 def explained_before(db: Connection, task: Task) -> Explained | None:
@@ -100,11 +98,6 @@ def _identity(check: Check) -> str:
     return f"{run} {check.name}"
 
 
-def has_really_failed(check: Check) -> bool:
-    """Says whether a check failed by itself. When one job of a matrix fails, GitHub cancels the others."""
-    return check.failed and check.state != "cancelled"
-
-
 def reason_not_to_explain(checks: Checks, explained: Explained | None) -> str | None:
     """Says why a commit's checks call for no answer as they stand now, if they do not."""
     if checks.state == "success":
@@ -121,32 +114,27 @@ async def gather(
 
     `room` is in characters, for all of it.
     """
-    head = await _checks(turn, None if pull else failure.sha)
+    head = await checks_if_readable(turn, None if pull else failure.sha)
     if head is None:
         return RedCi(blocks=[tag("checks", "They cannot be read.")])
     failed = still_to_explain(head.checks, explained)
-    blocks = await _with_logs(turn, head, failed, room // 2)
+    blocks = await with_logs(turn, head, failed, room // 2)
     advice = [_ADD] if explained else []
     if pull is None:
         names = _names(failed) or "no check says more"
         report = f"CI failed on {code_span(failure.branch)} at {failure.sha[:7]}: {names}."
     else:
-        blocks += await _diff(turn, room // 4)
-        base = await _checks(turn, pull.base)
+        blocks += await diff_if_readable(turn, room // 4)
+        base = await checks_if_readable(turn, pull.base)
         report = base_report(failure.sha, failed, pull.base, base.checks if base else None)
-        if base and (alike := _failed_too(base.checks, failed)):
+        if base and (alike := failed_too(base.checks, failed)):
             blocks.append(tag("event", f"What follows is from the base branch, {pull.base}."))
-            blocks += await _with_logs(turn, base, alike, room // 4)
+            blocks += await with_logs(turn, base, alike, room // 4)
             advice.append(_COMPARE)
         if await is_our_pull(turn.access, pull):
             advice.append(_MEND)
     blocks.append(tag("event", " ".join([*advice, _EXPLAIN.format(report=report)])))
     return RedCi(report, blocks, failed)
-
-
-def _failed_too(base: Checks, failed: Sequence[Check]) -> list[Check]:
-    names = {check.name for check in failed}
-    return [check for check in base.items if has_really_failed(check) and check.name in names]
 
 
 def base_report(sha: str, failed: Sequence[Check], branch: str, base: Checks | None) -> str:
@@ -164,7 +152,7 @@ def base_report(sha: str, failed: Sequence[Check], branch: str, base: Checks | N
 
 
 def _on_the_base(check: Check, base: Checks) -> str:
-    if _failed_too(base, [check]):
+    if failed_too(base, [check]):
         return "fails here, and also on {}"
     states = {other.state for other in base.items if other.name == check.name}
     if states == {"success"}:
@@ -176,51 +164,3 @@ def _on_the_base(check: Check, base: Checks) -> str:
 
 def _names(checks: Sequence[Check]) -> str:
     return first_few(list(dict.fromkeys(code_span(check.name[:100]) for check in checks)))
-
-
-async def _checks(turn: Turn, ref: str | None) -> _ClassifiedChecks | None:
-    with _if_readable():
-        await turn.repos.check(github_get_checks.permit)
-        return _ClassifiedChecks(*await classified_checks(turn, await turn.readable(None), None, ref))
-    return None
-
-
-async def _diff(turn: Turn, room: int) -> list[str]:
-    with _if_readable():
-        await turn.repos.check(github_get_diff.permit)
-        diff = await diff_tag(turn, await turn.readable(None), None, room)
-        await turn.record(diff.provenance)
-        return [diff.text]
-    return []
-
-
-async def _with_logs(turn: Turn, read: _ClassifiedChecks, failed: Sequence[Check], room: int) -> list[str]:
-    await turn.record(Provenance(read.outside))
-    blocks = [checks_tag(read.checks, read.outside, room // 4)]
-    job_ids = [check.job_id for check in _unlike_first(failed) if check.job_id][:_MOST_LOGS]
-    for job_id in job_ids:
-        with _if_readable():
-            await turn.repos.check(github_get_job_log.permit)
-            share = room * 3 // 4 // len(job_ids)
-            log = await log_tag(turn, await turn.readable(None), job_id, share)
-            await turn.record(log.provenance)
-            blocks.append(log.text)
-    return blocks
-
-
-def _unlike_first(checks: Sequence[Check]) -> list[Check]:
-    """Puts one job of each matrix before the others, which are named as in `test (3.12)`."""
-    first_of_each: dict[str, Check] = {}
-    for check in checks:
-        first_of_each.setdefault(check.name.partition(" (")[0], check)
-    return list(dict.fromkeys([*first_of_each.values(), *checks]))
-
-
-@contextmanager
-def _if_readable() -> Iterator[None]:
-    """Skips the rest of the block if the guardrails or GitHub refuse it. The model's own call is told why."""
-    try:
-        yield
-    except (DeniedError, GitHubError) as error:
-        if isinstance(error, GitHubError) and error.retryable:
-            raise

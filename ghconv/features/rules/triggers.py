@@ -27,6 +27,7 @@ from ghconv.features.rules.events import in_a_verdict, is_about
 from ghconv.features.rules.firings import set_off
 from ghconv.features.rules.occasions import Occasion, Occasions
 from ghconv.features.rules.problems import note_passed_over, note_undone, usable_thread
+from ghconv.features.rules.red_ci import A_JOB_IS_AT_WORK, is_left_to_a_job
 from ghconv.features.rules.schedule import RuleStarts, latest_time
 from ghconv.intake.verdicts.decisions import for_rules_alone
 from ghconv.intake.verdicts.hooks import Decision, React, Reaction
@@ -71,10 +72,12 @@ def reason_against_bots(rule: Rule, occasion: Occasion) -> str | None:
     return None
 
 
-def _unless_by_a_bot(rule: Rule, found: Occasion | str) -> Occasion | str:
+def _unless_by_the_wrong_actor(rule: Rule, found: Occasion | str) -> Occasion | str:
     """Returns the occasion that was found, or why it is none for this rule."""
     if isinstance(found, Occasion) and (reason := reason_against_bots(rule, found)):
         return reason
+    if isinstance(found, Occasion) and rule.finishes and (found.by_bot or not found.by_member):
+        return f"only a member can start a job, and {found.actor.login} is not one"
     return found
 
 
@@ -82,6 +85,8 @@ def _react(event: Event, prospects: Mapping[Rule, Occasion | str], db: Connectio
     """Adds the tasks that the limits allow. Each rule comes with its occasion, or why it is not set off."""
     reactions = []
     for rule, occasion in prospects.items():
+        if is_left_to_a_job(db, event):
+            occasion = A_JOB_IS_AT_WORK
         outcome = set_off(db, event, rule, occasion) if isinstance(occasion, Occasion) else occasion
         if isinstance(outcome, Task):
             reactions.append(Reaction(outcome, f"the rule {rule.name} is set off"))
@@ -120,7 +125,7 @@ class Triggers:
         rules = [rule for rule in rules if rule.is_for(repo)] or rules
         against = {rule: await self._reason_against(rule, event) for rule in rules}
         found = await self._occasion(event, [rule for rule in rules if not against[rule]])
-        return {rule: against[rule] or _unless_by_a_bot(rule, found) for rule in rules}
+        return {rule: against[rule] or _unless_by_the_wrong_actor(rule, found) for rule in rules}
 
     async def _occasion(self, event: Event, waiting: Sequence[Rule]) -> Occasion | str:
         """Looks up an event's occasion for the rules that are `waiting` for it, or says why it has none."""

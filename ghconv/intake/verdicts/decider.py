@@ -77,6 +77,9 @@ class Decider(Queries):
         self, db: Connection, event: Event, decision: Decision, reacting: Sequence[React], settings: Settings
     ) -> tuple[Event, Task | None]:
         """Stores a verdict with its tasks. Returns the event, and the first task that it has led to."""
+        for hooks in self._hooks:
+            if hooks.take_over:
+                decision = hooks.take_over(db, event, decision)
         work, key = decision.work, event.key
         if not event.is_first_try:
             # A request that was decided before its thread moved keeps its task, and so its reply's marker.

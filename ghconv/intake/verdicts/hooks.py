@@ -86,6 +86,8 @@ class VerdictHooks:
     """Reads a comment, given its text, the bot's name and where it stands. Exactly one feature has this."""
     consider: Callable[[Event], Awaitable[React]] | None = None
     """Looks up what an event sets off besides its author's request. It is not called in a claimed thread."""
+    take_over: Callable[[Connection, Event, Decision], Decision] | None = None
+    """May give an event to work that is under way, in the transaction of its verdict."""
     follow_up: Callable[[Event], Awaitable[None]] | None = None
     """Is given the event once its verdict is stored."""
 

@@ -1,6 +1,7 @@
 import pytest
 
 from ghconv.features.commands.table import CommandTable, SlashCommand
+from ghconv.settings import Settings
 from tests.support.values import COMMANDS
 
 HELP = """\
@@ -23,7 +24,7 @@ Mention me to ask a question or to have something done. I also take these comman
 def test_the_help_has_each_row_in_its_place():
     """It may have more, so that a new command needs no change here."""
     rows = HELP.split("\n")
-    assert [row for row in COMMANDS.help("helper").split("\n") if row in rows] == rows
+    assert [row for row in COMMANDS.help("helper", Settings()).split("\n") if row in rows] == rows
 
 
 @pytest.mark.parametrize(

@@ -43,7 +43,6 @@ def upgrade() -> None:
         sa.Column("told", sa.JSON, nullable=False),
         sa.Column("waits_for_a_word", sa.Boolean, nullable=False),
         sa.Column("summary", sa.Text, nullable=False),
-        sa.Column("private", sa.Boolean, nullable=False),
         sa.Column("broken_off", sa.Text),
     )
 

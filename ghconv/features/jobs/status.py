@@ -1,0 +1,110 @@
+"""Keeps the one comment that shows a job: its state, its rounds, its spend and its plan."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import Connection
+
+from ghconv.domain.clock import now
+from ghconv.domain.effects import Effect
+from ghconv.domain.threads import ThreadRef
+from ghconv.engine.kinds import SendContext
+from ghconv.engine.posts import keep_comment
+from ghconv.engine.upkeep import Upkeep, queue_upkeep
+from ghconv.features.jobs.job import Job, JobState, Round, counted, spent_in
+from ghconv.features.jobs.store import Jobs, change_job
+from ghconv.features.jobs.wording import (
+    cost_of,
+    dollars,
+    in_words,
+    names,
+    state_in_words,
+    subjects_of,
+    title_of,
+)
+from ghconv.settings.schema import JobSettings
+from ghconv.text.marker import MARKER_LENGTH
+from ghconv.text.redaction import redact
+
+_MOST_LISTED = 30
+
+
+@dataclass(frozen=True, kw_only=True)
+class JobStatus(Upkeep):
+    """Makes a job's comment match the store. Each `/finish` has one, in its own thread."""
+
+    KIND = "JobStatus"
+    NOT_MASKED = ("task_key",)
+    job_id: int
+    task_key: str
+
+    async def send(self, effect: Effect, context: SendContext) -> str:
+        job, github = await Jobs(context.database).get(self.job_id), context.github
+        if not job.task.thread.kind.has_main_comments:
+            return "left as it is, since its issue has become a discussion"
+        if job.task.key == self.task_key:
+            ref, settings = job.task.thread.ref, context.live.for_repo(job.thread.repo.name)
+            parts = [redact(facts_of(job, settings.jobs, await context.bot.name()), settings.secrets())]
+            if not job.provenance.private or (await github.repo(ref.repo)).private:
+                parts += _models_words(job)
+            text = _as_many_as_fit(parts, settings.max_comment_length - MARKER_LENGTH)
+        else:
+            ref, text = ThreadRef(self.repo, self.number), "A later `/finish` has taken this job up again."
+        return await keep_comment(github, ref, status_key(self.task_key), text)
+
+
+def status_key(task_key: str) -> str:
+    return f"status:{task_key}"
+
+
+def queue_status(db: Connection, job: Job) -> None:
+    ref = job.task.thread.ref
+    status = JobStatus(repo=ref.repo, number=ref.number, job_id=job.id, task_key=job.task.key)
+    queue_upkeep(db, status_key(job.task.key), status, job.task.thread_id)
+
+
+def set_state(db: Connection, job: Job, state: JobState, reason: str) -> None:
+    """Stores a job's state, and has its comment follow if that is news."""
+    if (state, reason) != (job.state, job.reason):
+        change_job(db, job, state=state, reason=reason, since=now())
+        queue_status(db, job)
+
+
+def facts_of(job: Job, limits: JobSettings, bot_name: str) -> str:
+    """Writes what code knows of a job. It pings nobody."""
+    rounds, lines = job.rounds_since_the_order, []
+    if job.pull and job.pull_id != job.task.thread_id:
+        lines.append(f"- Pull request: #{job.pull.number}")
+    lines += [_line_of(each, job) for each in job.rounds[-_MOST_LISTED:]]
+    lines.append(f"- Spent: {cost_of(spent_in(job.rounds))}")
+    if job.is_over:
+        return "\n".join([f"**The job** {state_in_words(job.state, job.reason)}.", "", *lines])
+    left = max(limits.usd - (spent_in(rounds).usd or 0), 0)
+    lines.append(
+        f"- Left: {max(limits.rounds - len(counted(rounds)), 0)} of {limits.rounds} rounds and "
+        f"{dollars(left)} of {dollars(limits.usd)}, until {job.ends_at(limits):%Y-%m-%d %H:%M} UTC"
+    )
+    steering = f"Mention me to steer it, or stop it with `@{bot_name} /stop`."
+    return "\n".join([f"**The job** {state_in_words(job.state, job.reason)}.", "", *lines, "", steering])
+
+
+def _line_of(turn: Round, job: Job) -> str:
+    if subjects := subjects_of(turn):
+        outcome = f"pushed {names(subjects)}"
+    else:
+        outcome = "pushed nothing" if turn.task.state.ended else "under way"
+    return f"- {title_of(turn, job)}, for {in_words(turn.cause, job)}: {outcome}"
+
+
+def _models_words(job: Job) -> list[str]:
+    """Returns the plan and the latest summary. They come last, so that they can hide none of the facts."""
+    latest = job.rounds[-1].summary if job.rounds else ""
+    titled = {"My plan": job.plan, "From my latest turn": latest}
+    return [f"**{title}**\n\n{text}" for title, text in titled.items() if text]
+
+
+def _as_many_as_fit(parts: list[str], room: int) -> str:
+    while len(parts) > 1 and len("\n\n---\n\n".join(parts)) > room:
+        parts = parts[:-1]
+    text = "\n\n---\n\n".join(parts)
+    # A cut inside a line could end a name's code span early.
+    return text if len(text) <= room else text[:room].rpartition("\n")[0] or "`/status` shows this job."

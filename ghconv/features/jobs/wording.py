@@ -1,0 +1,67 @@
+"""Puts a job's facts into words. All of them are code's own, and a name from the forge is shown as code."""
+
+from collections.abc import Sequence
+
+from ghconv.domain.spend import Usage
+from ghconv.features.jobs.job import Cause, Job, JobState, Round, counted
+from ghconv.text.code import code_span
+from ghconv.text.counts import first_few
+
+_LONGEST_NAME = 100
+
+
+def names(listed: Sequence[str]) -> str:
+    return first_few([code_span(name[:_LONGEST_NAME]) for name in listed])
+
+
+def dollars(usd: float) -> str:
+    return f"${usd:,.2f}" if usd >= 0.01 or not usd else f"${usd:.4f}"
+
+
+def cost_of(spent: Usage) -> str:
+    if spent.usd is None and spent.tokens:
+        return f"{spent.tokens:,} tokens, whose price is not known"
+    return f"{dollars(spent.usd or 0)} for {spent.tokens:,} tokens"
+
+
+def in_words(cause: Cause, job: Job) -> str:
+    """Names what a round answers, as in "it is working on …"."""
+    parts = []
+    if cause.failed:
+        parts.append(f"the failure of {names(cause.failed)}")
+    if cause.has_conflicts:
+        parts.append("a conflict with the base")
+    if cause.has_comments:
+        parts.append("what a member wrote")
+    if cause.goes_on:
+        parts.append("what follows a decision")
+    return " and ".join(parts) or f"what {job.asker} asked for"
+
+
+def state_in_words(state: JobState, reason: str) -> str:
+    """Returns what follows "The job"."""
+    match state:
+        case JobState.WORKING:
+            return f"is working on {reason}"
+        case JobState.WAITING:
+            return f"is waiting for {reason}"
+        case JobState.READY:
+            return f"is ready: {reason}"
+        case JobState.STOPPED:
+            return f"has stopped, since {reason}"
+
+
+def subjects_of(turn: Round) -> list[str]:
+    """Returns the first line of each commit that a round has pushed."""
+    return [commit.message.partition("\n")[0] for series in turn.pushed for commit in series.commits]
+
+
+def title_of(turn: Round, job: Job) -> str:
+    numbers = {each.task.id: number for number, each in enumerate(counted(job.rounds), 1)}
+    if turn.task.id in numbers:
+        return f"Round {numbers[turn.task.id]}"
+    if turn.cause.goes_on:
+        return "Continued"
+    if turn.waits_for_a_word:
+        return "Plan"
+    return "Answer" if turn.task.thread.is_pull else "Build"
