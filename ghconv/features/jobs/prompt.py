@@ -62,7 +62,7 @@ def request_for(turn: Round, job: Job) -> str:
     if cause.is_the_order and job.order.has_open_review:
         parts.append(_OPEN_REVIEW)
     if cause.failed:
-        parts.append(f"Mend what makes {names(cause.failed)} fail at {cause.head[:7]}.")
+        parts.append(f"Mend what makes the checks fail at {cause.head[:7]}.")
     if cause.has_conflicts:
         parts.append("Resolve the conflict with the base.")
     if cause.goes_on:
@@ -86,18 +86,18 @@ async def what_is_wrong(model_turn: Turn, turn: Round, pull: PullRequest | None,
     """Shows the failed checks with their logs, and says what to do about them and about a conflict."""
     cause, blocks, advice = turn.cause, [], []
     if cause.failed:
+        # A name is told only along with its check, which says whether it is outside text.
         read = await checks_if_readable(model_turn, None)
-        failed = [check for check in read.checks.items if check.name in cause.failed] if read else []
+        failing = [check for check in read.checks.items if check.failed] if read else []
+        own = [check for check in failing if check.name not in cause.inherited]
         if read:
-            blocks += await with_logs(model_turn, read, [check for check in failed if check.failed], room)
-        else:  # The request names them all the same.
-            await model_turn.record(Provenance("the names of checks that could not be read again"))
-        if not failed or not all(check.job_id for check in failed):
+            blocks += await with_logs(model_turn, read, own, room)
+        if not own or not all(check.job_id for check in own):
             advice.append(_NO_LOG)
-        if any(check.job_id for check in failed):
+        if any(check.job_id for check in own):
             advice.append(_RERUN)
-        if cause.inherited:
-            advice.append(f"Leave {names(cause.inherited)} alone, which the base fails too.")
+        if inherited := [check.name for check in failing if check not in own]:
+            advice.append(f"Leave {names(inherited)} alone, which the base fails too.")
     if cause.has_conflicts and pull:
         advice.append(_CONFLICT.format(base=pull.base))
     if turn.waits_for_a_word:
