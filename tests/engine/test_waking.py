@@ -1,7 +1,6 @@
 """A task that waits is woken by news or by its time, and is in nobody's way meanwhile."""
 
 import asyncio
-from contextlib import asynccontextmanager
 from datetime import timedelta
 from types import SimpleNamespace
 
@@ -24,8 +23,6 @@ from ghconv.ops.reports import Workers
 from ghconv.ops.sessions import Sessions
 from ghconv.ops.status import Overview
 from ghconv.ops.why import advice
-from tests.support.listener import post
-from tests.support.project import SECRET
 from tests.support.team import run_cli
 from tests.support.values import a_message, a_repo, an_issue
 
@@ -48,22 +45,6 @@ async def answer():
 
 async def outage():
     raise GitHubError(Code.UNAVAILABLE, "GitHub is down.")
-
-
-async def until(condition):
-    async with asyncio.timeout(20):
-        while not condition():
-            await asyncio.sleep(0.01)
-
-
-@asynccontextmanager
-async def scheduling(app):
-    running = asyncio.create_task(app.scheduler.run())
-    try:
-        yield
-    finally:
-        running.cancel()
-        await app.scheduler.stop()
 
 
 def due(watcher):
@@ -172,17 +153,7 @@ def test_a_member_is_answered_while_every_look_hangs(watcher, later, where):
     thread = watcher.github.open(watcher.repo, "bob", "Other") if "another" in where else watcher.issue
     watcher.hear()
     later(hours=2)
-    watcher.while_looking = asyncio.Event().wait
-
-    async def ask():
-        async with scheduling(watcher.app):
-            await until(lambda: len(watcher.looks) >= 4)
-            watcher.say("bob", "@helper why?", thread)
-            for hook in watcher.github.take_hooks():
-                await post(watcher.app.webhook, [hook.body], hook.headers(SECRET))
-            await until(lambda: watcher.replies(thread))
-
-    watcher.run(ask())
+    watcher.ask_while_looks_hang("bob", "@helper why?", thread)
     assert watcher.replies(thread) == ["Re: why?"]
     assert len(watcher.looks) == 4
 

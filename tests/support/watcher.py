@@ -1,5 +1,7 @@
 """A worker with one more kind of task, which only waits."""
 
+import asyncio
+from contextlib import asynccontextmanager
 from dataclasses import replace
 from datetime import timedelta
 
@@ -10,10 +12,28 @@ from ghconv.engine.outcomes import Done, Wait
 from ghconv.engine.tasks import Tasks
 from ghconv.engine.waking import News
 from ghconv.features.feature import Feature
+from tests.support.listener import post
+from tests.support.project import SECRET
 from tests.support.values import a_principal
 from tests.support.worker import Worker
 
 WATCH = Work(kind="watch", serial=False)
+
+
+async def until(condition):
+    async with asyncio.timeout(20):
+        while not condition():
+            await asyncio.sleep(0.01)
+
+
+@asynccontextmanager
+async def scheduling(app):
+    running = asyncio.create_task(app.scheduler.run())
+    try:
+        yield
+    finally:
+        running.cancel()
+        await app.scheduler.stop()
 
 
 class Watcher(Worker):
@@ -63,3 +83,17 @@ class Watcher(Worker):
         self.run(self.announce(topic))
         self.work()
         return len(self.looks)
+
+    def ask_while_looks_hang(self, login, text, thread):
+        """Runs the scheduler, asks once each place for looks is taken, and waits for the reply."""
+        self.while_looking, running = asyncio.Event().wait, self.app
+
+        async def ask():
+            async with scheduling(running):
+                await until(lambda: len(self.looks) >= 4)
+                self.say(login, text, thread)
+                for hook in self.github.take_hooks():
+                    await post(running.webhook, [hook.body], hook.headers(SECRET))
+                await until(lambda: self.replies(thread))
+
+        self.run(ask())
