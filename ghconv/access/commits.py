@@ -105,15 +105,15 @@ def check_text(path: str, old: str, new: str, secrets: Collection[str], read: Co
         raise DeniedError(f"{path} would gain {mark}. That is no part of any file, so leave it out")
 
 
-def check_command(command: str, secrets: Collection[str]) -> None:
-    """Raises unless people can be shown all of a check at a glance."""
+def check_command(command: str, secrets: Collection[str], what: str = "a check") -> None:
+    """Raises unless people can be shown all of a command at a glance."""
     if len(command) > _LONGEST_CHECK or len(command_rows(command)) > MOST_COMMAND_ROWS:
         raise DeniedError(
-            f"a check is shown to people, so it must fit in {MOST_COMMAND_ROWS} short lines. Put a longer "
+            f"{what} is shown to people, so it must fit in {MOST_COMMAND_ROWS} short lines. Put a longer "
             "one in a file that you commit"
         )
     if masked_lines(command, secrets):
-        raise DeniedError("a check is shown to people, so it cannot hold a secret, or what looks like one")
+        raise DeniedError(f"{what} is shown to people, so it cannot hold a secret, or what looks like one")
 
 
 def masked_diff(diff: str, secrets: Collection[str]) -> str:

@@ -12,7 +12,7 @@ from ghconv.domain.threads import Repo, Thread, matches
 from ghconv.settings import Policy, Settings
 from ghconv.settings.rules import Rule
 
-_ASK_BY_DEFAULT = ("github_commit", "github_create_pull_request")
+_ASK_BY_DEFAULT = ("github_commit", "github_create_pull_request", "run_online")
 # With no guardrail of its own, a tool follows that of the one that does the same by other means.
 _FOLLOWS = {
     **dict.fromkeys(("grep", "list_files", "git_log", "git_blame", "git_show"), "github_get_file"),

@@ -111,6 +111,7 @@ def clear_provenance(db: Connection, thread_id: int) -> None:
 
 
 _WRITTEN_AFTER_OUTSIDE_TEXT = "what ghconv wrote after it had read outside text"
+_PUSHED_UNSEEN = "unseen:"  # No branch has a colon in its name.
 _IS_STILL_INSIDE = ~own_work.c.outside
 
 
@@ -140,6 +141,17 @@ class OwnWork(Queries):
     def why_outside(self, db: Connection, repo: Repo, branch: str) -> str | None:
         """Says why a branch's code is outside text, if ghconv wrote to it after it had read some."""
         return _WRITTEN_AFTER_OUTSIDE_TEXT if self._was_outside(db, repo, branch) else None
+
+    async def note_unseen_push(self, repo: Repo, branch: str) -> None:
+        """Records that a commit which nobody has approved goes to a person's branch."""
+        await self.note(repo, _PUSHED_UNSEEN + branch, outside=False)
+
+    @reads
+    def pushed_to_unseen(self, db: Connection, repo: Repo) -> list[str]:
+        """Returns those of people's branches that have got such a commit."""
+        noted = (own_work.c.repo_id == repo.id, own_work.c.name.startswith(_PUSHED_UNSEEN))
+        names = db.scalars(select(own_work.c.name).where(*noted))
+        return [name.removeprefix(_PUSHED_UNSEEN) for name in names]
 
     def _was_outside(self, db: Connection, repo: Repo, name: str) -> bool | None:
         if (repo.id, name) in self._seen:

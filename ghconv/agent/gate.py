@@ -35,6 +35,10 @@ from ghconv.text.marker import marker_for
 log = structlog.get_logger()
 
 _WAITS = "Not done yet: it is waiting for a person's approval, because {why}."
+_GOES_ON = (
+    " End your turn now, with a short answer that says why you need it. Once it has run or was denied, you "
+    "go on by yourself and are told the result."
+)
 
 
 @dataclass
@@ -162,6 +166,8 @@ class Gate:
         turn.session.own_markers |= {marker_for(effect.key)}
         if effect.state is EffectState.WAITING:
             told = _WAITS.format(why=effect.waits_because) + write.remark
+            if write.operation.CONTINUES_ITS_TURN:  # The response's later writes would build on it.
+                return Classified(told + _GOES_ON, has_failed=True)
             return Classified(told, has_failed=write.has_failed, is_as_asked=not write.has_news)
         if not effect.waits_because:
             effect = await self.outbox.send(effect, repo=await turn.repos.writable(write.operation.repo))

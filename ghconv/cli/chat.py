@@ -1,9 +1,9 @@
 """Defines `chat`, a conversation with the agent in the terminal."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Coroutine, Iterator
 from contextlib import AsyncExitStack, suppress
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Option
@@ -50,7 +50,7 @@ def chat(
         try:
             talk = loop.run(stack.enter_async_context(open_chat(settings, ref)))
             for text in [message] if message else _typed():
-                if reply := _say(loop, talk, text, forgiving=not message and can_ask()):
+                if reply := _think(loop, talk.chat.say(text), forgiving=not message and can_ask()):
                     approvals = [effect_json(effect) for effect in reply.approvals]
                     replies.append({"reply": safe(reply.text), "approvals": approvals})
                     if not as_json:
@@ -74,10 +74,12 @@ def _typed() -> Iterator[str]:
                 yield line
 
 
-def _say(loop: "asyncio.Runner", talk: "OpenChat", text: str, *, forgiving: bool) -> "ChatReply | None":
+def _think(
+    loop: "asyncio.Runner", turn: "Coroutine[Any, Any, ChatReply]", *, forgiving: bool
+) -> "ChatReply | None":
     try:
         with progress("Thinking"):
-            return loop.run(talk.chat.say(text))
+            return loop.run(turn)
     except ModelError as error:
         if not forgiving:
             raise
@@ -87,6 +89,7 @@ def _say(loop: "asyncio.Runner", talk: "OpenChat", text: str, *, forgiving: bool
 
 def _print(loop: "asyncio.Runner", talk: "OpenChat", reply: "ChatReply") -> None:
     print_markdown(safe(reply.text).strip())
+    goes_on_after = None
     for approval in reply.approvals:
         if not can_ask():
             notice(f"{approval.tool} waits for approval: ghconv approvals show {approval.id}")
@@ -97,3 +100,8 @@ def _print(loop: "asyncio.Runner", talk: "OpenChat", reply: "ChatReply") -> None
             print_heading(effect.state, effect.outcome or "")
         except DeniedError as error:
             notice(f"error: {error}")
+            continue
+        if effect.continues_its_turn:
+            goes_on_after = effect
+    if goes_on_after and (later := _think(loop, talk.chat.go_on(goes_on_after), forgiving=True)):
+        _print(loop, talk, later)

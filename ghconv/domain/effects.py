@@ -103,6 +103,12 @@ class Effect(NewEffect):
         return rule_called(self.asker) is not None and not self.decided_by
 
     @property
+    def continues_its_turn(self) -> bool:
+        """Whether a person's decision on it has been carried out, so that the turn that asked can go on."""
+        has_ended = self.state in (EffectState.DONE, EffectState.FAILED, EffectState.DENIED)
+        return self.operation.CONTINUES_ITS_TURN and has_ended and self.decided_by is not None
+
+    @property
     def expires_at(self) -> datetime:
         return self.created_at + APPROVALS_LAST
 

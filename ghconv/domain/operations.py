@@ -96,6 +96,8 @@ class Operation(Keyed):
     """Whether it acts somewhere other than in `repo`, so that its outcome can tell of other places."""
     CONTINUES_ITS_TURN: ClassVar[bool] = False
     """Whether the turn that has asked for it goes on by itself, once it is approved and made, or denied."""
+    TAKES_LONG: ClassVar[bool] = False
+    """Whether sending it can take minutes. It then holds up no other kind, and can be stopped half way."""
 
     repo: str
 

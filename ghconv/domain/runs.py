@@ -16,10 +16,14 @@ class Run:
     output: str
     setup_on: str | None = None
     """The commit on which `setup` installed what it ran with."""
+    installed_by: str | None = None
+    """The command of `run_online` that installed what it ran with, if one did in the place of `setup`."""
     was_built_again: bool = False
     """Says that `setup` ran once more before it, with no network, to build from these very files."""
     doubts: tuple[str, ...] = ()
     """The reasons why a fresh clone might end otherwise, each as a clause."""
+    needs_an_install: bool = False
+    """Says that what is installed is not for its files, as far as the model has yet to be told so."""
     remark: str = ""
     """What only the model is told of it."""
 

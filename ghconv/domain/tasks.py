@@ -28,6 +28,11 @@ class Work:
     """What code has to say so far. The reply begins with it."""
 
     @property
+    def continues_after(self) -> str | None:
+        """Returns the key of the write after which this work goes on with an earlier turn, if it does."""
+        return self.arguments.get("continues_after")
+
+    @property
     def report_is_private(self) -> bool:
         """Says whether the report holds text that must not be posted if its repository is made public."""
         return "report_is_private" in self.arguments
@@ -102,11 +107,12 @@ class Task:
 
 
 class Stage(StrEnum):
-    """Names a thread's four queues. So 👀, `/stop` and an approved write wait for no turn, and no look."""
+    """Names a thread's queues. So 👀, `/stop` and an approved write wait for no turn, and no look."""
 
     DECIDE = "decide"  # Verdicts, and the tasks that run at once: most commands, and refusals.
     ANSWER = "answer"  # The serial tasks: turns and reviews.
     WRITE = "write"  # The effects that a person approved or ordered.
+    RUN = "run"  # Those among them that take long.
     WAKE = "wake"  # The waiting tasks that have woken, and look whether there is anything to do.
 
 

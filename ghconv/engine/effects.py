@@ -1,7 +1,7 @@
 """Stores effects, and records each step of their lives: waiting → ready → sending → done."""
 
 from collections.abc import Callable, Collection
-from dataclasses import replace
+from dataclasses import asdict, replace
 from datetime import datetime
 
 from sqlalchemy import Connection, bindparam, delete, select
@@ -12,12 +12,14 @@ from ghconv.db.rows import (
     IS_REPLY,
     THREAD,
     AnyQuery,
+    Condition,
     effect_row,
     effects_where,
     find_effects,
     find_thread,
     place_of,
     to_effect,
+    update_row,
     update_rows,
 )
 from ghconv.db.tables import effects, tasks, threads, turns
@@ -25,6 +27,7 @@ from ghconv.domain import topics
 from ghconv.domain.clock import now
 from ghconv.domain.effects import APPROVALS_LAST, Effect, EffectState, NewEffect
 from ghconv.domain.events import Tries
+from ghconv.domain.operations import Operation
 from ghconv.domain.tasks import Task, TaskState
 from ghconv.domain.threads import Thread
 from ghconv.engine.posts import Reply
@@ -39,6 +42,7 @@ UNDER_WAY = (effects.c.state == EffectState.READY) | (effects.c.state == EffectS
 IS_WAITING = effects.c.state == EffectState.WAITING
 
 _REPLACED = "a later one took its place, and holds its changes too"
+_STOPPED = "it was stopped, and nothing that it had changed is kept"
 _ADD = effects.insert().returning(effects)
 _WITH_KEY = effects_where(effects.c.key == bindparam("key"))
 _WAITING_HERE = effects_where(effects.c.thread_id == THREAD, IS_WAITING)
@@ -77,6 +81,8 @@ class Effects(Queries):
                 "outcome": _REPLACED,
                 "version": effects.c.version + 1,
             }
+            for effect in find_effects(db, effects.c.id.in_(replaces), IS_WAITING):
+                announce_end(db, effect)
             update_rows(db, effects, effects.c.id.in_(replaces), IS_WAITING, **withdrawn)
         if (earlier := effect_with_key(db, new.key)) and _gives_way(earlier, new):
             db.execute(delete(effects).where(effects.c.key == new.key))
@@ -208,8 +214,12 @@ class Effects(Queries):
         why: str,
         tries: Tries,
         result: str | None = None,
+        operation: Operation | None = None,
     ) -> Effect:
         announce_end(db, effect)
+        if operation:
+            update_row(db, effects, effect.id, arguments=asdict(operation))
+            effect = replace(effect, operation=operation)
         return move_effect(db, effect, state, why, None, tries=tries, result=result)
 
     @writes
@@ -249,9 +259,21 @@ def withdraw_unsent(db: Connection, task: Task) -> None:
         give_up_effect(db, effect, "Its request ended first.")
 
 
+def call_off(db: Connection, which: Condition, by: str | None) -> None:
+    """Denies those writes that a turn would go on after, and stops them if they are approved already."""
+    for effect in find_effects(db, which, IS_WAITING | UNDER_WAY):
+        if effect.operation.CONTINUES_ITS_TURN and not effect.state.settled:
+            announce_end(db, effect)
+            if effect.state is EffectState.SENDING:
+                move_effect(db, effect, EffectState.FAILED, _STOPPED, None)
+            else:
+                move_effect(db, effect, EffectState.DENIED, None, None)
+                update_row(db, effects, effect.id, decided_by=by)
+
+
 def _gives_way(earlier: Effect, new: NewEffect) -> bool:
     """Says whether asking for a stored write again makes a new one."""
-    if earlier.must_not_be_resent:
+    if earlier.must_not_be_resent or (earlier.operation.TAKES_LONG and earlier.result):
         return False
     if earlier.state is EffectState.DONE:
         return new.operation.EACH_CALL_IS_NEW and not new.waits_because

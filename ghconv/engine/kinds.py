@@ -62,6 +62,8 @@ class Answered:
     outcome: str
     result: str | None
     """The receiver's words. They are for the model, and are never posted."""
+    operation: Operation | None = None
+    """The operation with what else it has brought back, if anything. It is stored along with the outcome."""
 
 
 @dataclass(frozen=True, kw_only=True)

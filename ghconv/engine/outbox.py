@@ -4,10 +4,12 @@ The runner sends a task's replies, the gate sends a tool's writes, and the stage
 person has approved or ordered.
 """
 
+import asyncio
 from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from functools import partial
 
 import structlog
 from sqlalchemy import Connection, bindparam, delete, func, select, union_all
@@ -33,14 +35,17 @@ from ghconv.domain.threads import Repo
 from ghconv.engine.effects import Effects
 from ghconv.engine.kinds import Answered, Sendable, SendContext
 from ghconv.engine.outcomes import Failed
-from ghconv.engine.policy import GIVE_UP_AFTER, Cause, Failure, after_failure, failure_of
+from ghconv.engine.policy import GIVE_UP_AFTER, MOST_CRASHES, Cause, Failure, after_failure, failure_of
 from ghconv.engine.posts import Reply
 from ghconv.engine.upkeep import Progress
 from ghconv.github.fence import fenced
+from ghconv.waits import watched
 
 log = structlog.get_logger()
 
 _LEAST_TIME_TO_SEND = timedelta(seconds=5)
+_WATCH_SECONDS = 1
+_INTERRUPTED = f"ghconv was stopped {MOST_CRASHES} times while it ran"
 _PACED = "held back by pace_writes, to keep under GitHub's limits"
 _CUT_SHORT = "ghconv was stopped before the server confirmed it, and it is not sent again"
 _CALLED_OFF = "It was not confirmed before its turn began again."
@@ -159,6 +164,8 @@ class Outbox:
             return await self.effects.settle(effect, EffectState.FAILED, why, effect.tries)
         if held_back := await self._hold_back(effect):
             return held_back
+        if asked.TAKES_LONG:
+            return await self._send_slowly(effect, context)
         effect = await self.effects.mark_sending(effect, now() + self._resend_after)
         try:
             with fenced(self._check_before_writing(effect)) as fence:
@@ -169,9 +176,40 @@ class Outbox:
                 return await self._on_failure(replace(effect, state=EffectState.READY), error)
             # It may have arrived, and can take a while to show.
             return await self._on_failure(effect, error, look_at=now() + self._resend_after)
-        if isinstance(outcome, Answered):
-            return await self.effects.settle(effect, outcome.state, outcome.outcome, Tries(), outcome.result)
-        return await self.effects.settle(effect, EffectState.DONE, outcome, Tries())
+        return await self._settle(effect, outcome)
+
+    async def _send_slowly(self, effect: Effect, context: SendContext) -> Effect:
+        """Sends a write that takes long. It has no deadline, and is cancelled once it is no longer ours.
+
+        A scheduler hands a queue to one worker at a time, so it is begun again only if that one is lost.
+        """
+        if effect.state is EffectState.SENDING:  # An earlier attempt has ended with its process.
+            effect = replace(effect, tries=replace(effect.tries, failures=effect.tries.failures + 1))
+            if effect.tries.failures >= MOST_CRASHES:
+                return await self.effects.settle(effect, EffectState.FAILED, _INTERRUPTED, effect.tries)
+        effect = await self.effects.mark_sending(effect, now() + self._resend_after)
+        try:
+            sending = partial(_sendable(effect).send, effect, context)
+            outcome = await watched(sending, partial(self._until_superseded, effect))
+        except Exception as error:
+            return await self._on_failure(replace(effect, state=EffectState.READY), error)
+        return await self._settle(effect, outcome)
+
+    async def _until_superseded(self, effect: Effect) -> SupersededError:
+        while True:
+            await asyncio.sleep(_WATCH_SECONDS)
+            try:
+                with suppress(StoreError):
+                    await self.effects.check_version(effect)
+            except SupersededError as error:
+                return error
+
+    async def _settle(self, effect: Effect, ended: str | Answered) -> Effect:
+        if isinstance(ended, Answered):
+            return await self.effects.settle(
+                effect, ended.state, ended.outcome, Tries(), ended.result, ended.operation
+            )
+        return await self.effects.settle(effect, EffectState.DONE, ended, Tries())
 
     async def call_off_writes(self, task: Task) -> None:
         """Settles the writes of a turn that is about to begin anew, and sends none of them.

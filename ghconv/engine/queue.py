@@ -173,12 +173,12 @@ class Queue(Queries):
         return rows.to_task(db, row) if row else None
 
     @reads
-    def next_write(self, db: Connection, thread_id: int) -> Effect | None:
+    def next_write(self, db: Connection, thread_id: int, stage: Stage) -> Effect | None:
         """Returns a thread's next queued write if it is due. They go in order, since one can need another."""
         in_thread = effects.c.thread_id == (thread_id or None)
-        head = next(
-            iter(in_sending_order(rows.find_effects(db, UNDER_WAY, effects.c.queued, in_thread))), None
-        )
+        in_stage = _is_sent_in(stage, _long_kinds(db))
+        queued = rows.find_effects(db, UNDER_WAY, effects.c.queued, in_thread, in_stage)
+        head = next(iter(in_sending_order(queued)), None)
         return head if head and head.due_at and head.due_at <= now() else None
 
     @reads
@@ -187,7 +187,9 @@ class Queue(Queries):
 
         Both are read at one moment. Apart, a write could end between the two, and the next be missed.
         """
-        writing = (effects.c.state == EffectState.SENDING, effects.c.outcome.is_(None), *_queued(scope))
+        writing = [effects.c.state == EffectState.SENDING, effects.c.outcome.is_(None), *_queued(scope)]
+        if Stage.RUN not in scope.stages:
+            writing.append(effects.c.kind.not_in(_long_kinds(db)))
         return bool(_due_items(db, scope, self._places_for_others)) or rows.has_row(db, effects, *writing)
 
     async def follow_clock(self) -> None:
@@ -206,12 +208,20 @@ def _from_the_future(db: Connection, table: Table) -> list[rows.AnyRow]:
     return list(db.execute(_CHANGED_LATER[table], {"now": now() + _CLOCKS_DIFFER_BY}))
 
 
+def _long_kinds(db: Connection) -> tuple[str, ...]:
+    return tuple(kind.KIND for kind in effect_kinds(db) if kind.TAKES_LONG)
+
+
+def _is_sent_in(stage: Stage, long_kinds: tuple[str, ...]) -> Condition:
+    return effects.c.kind.in_(long_kinds) if stage is Stage.RUN else effects.c.kind.not_in(long_kinds)
+
+
 def _due_items(db: Connection, scope: Scope, places_for_others: int) -> list[WorkItem]:
     if get_fact(db, PAUSED):
         return []
     items, going_first = [], tuple(kind.KIND for kind in effect_kinds(db) if kind.GOES_FIRST)
     for stage in scope.stages:
-        found = db.execute(_due(stage, scope, going_first), {"now": now()}).all()
+        found = db.execute(_due(stage, scope, going_first, _long_kinds(db)), {"now": now()}).all()
         if stage is Stage.ANSWER:
             threads = in_fair_order([DueTurn(*row) for row in found], places_for_others)
         else:
@@ -221,12 +231,12 @@ def _due_items(db: Connection, scope: Scope, places_for_others: int) -> list[Wor
 
 
 @lru_cache(maxsize=16)  # It is asked twice a second, and building it costs more than running it.
-def _due(stage: Stage, scope: Scope, going_first: tuple[str, ...]) -> AnyQuery:
+def _due(stage: Stage, scope: Scope, going_first: tuple[str, ...], long_kinds: tuple[str, ...]) -> AnyQuery:
     """Selects the threads in which something is due. For turns, each row is a `DueTurn`."""
-    if stage is Stage.WRITE:
+    if stage in (Stage.WRITE, Stage.RUN):
         first_to_go = func.min(case((effects.c.kind.in_(going_first), effects.c.position)))
         first = select(func.coalesce(first_to_go, func.min(effects.c.position))).where(
-            UNDER_WAY, *_queued(scope)
+            UNDER_WAY, _is_sent_in(stage, long_kinds), *_queued(scope)
         )
         heads = first.group_by(effects.c.thread_id).correlate(None)
         is_due = (effects.c.position.in_(heads), effects.c.due_at <= _NOW)

@@ -65,8 +65,8 @@ class Runner:
             case Stage.ANSWER:
                 if first := await self.queue.next_serial(item.thread_id):
                     await self._run(first)
-            case Stage.WRITE:
-                if effect := await self.queue.next_write(item.thread_id):
+            case Stage.WRITE | Stage.RUN:
+                if effect := await self.queue.next_write(item.thread_id, item.stage):
                     await self._write(effect)
             case Stage.WAKE:
                 if woken := await self.queue.next_woken(item.thread_id):

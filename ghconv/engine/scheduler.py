@@ -76,7 +76,7 @@ class Alarm:
 def limits(concurrency: int) -> dict[Stage, int]:
     """Returns how many work items of each stage may run at once. Verdicts and 👀 must keep ahead of turns."""
     deciding = max(concurrency, _LEAST_DECIDING)
-    return {Stage.DECIDE: deciding, Stage.ANSWER: concurrency, Stage.WRITE: concurrency, Stage.WAKE: _LOOKING}
+    return dict.fromkeys(Stage, concurrency) | {Stage.DECIDE: deciding, Stage.WAKE: _LOOKING}
 
 
 class LocalScheduler:

@@ -16,7 +16,7 @@ from ghconv.domain.events import Event, Source, Tries
 from ghconv.domain.people import Principal
 from ghconv.domain.tasks import Task, TaskState, Work
 from ghconv.domain.threads import Thread
-from ghconv.engine.effects import IS_WAITING, add_reply, withdraw_unsent
+from ghconv.engine.effects import IS_WAITING, add_reply, call_off, withdraw_unsent
 from ghconv.engine.outcomes import Done, Failed, RetryAt, Wait
 from ghconv.engine.policy import MOST_ATTEMPTS, MOST_CRASHES
 from ghconv.engine.transitions import check_version, move_task, work_row
@@ -200,6 +200,10 @@ def stop_task(db: Connection, task: Task, why: str, by: str | None = None) -> No
 
 
 def deny_approvals(db: Connection, task: Task, by: str | None) -> None:
+    """Denies what a task has asked for, and stops a command that is running for it."""
+    call_off(db, effects.c.task_id == task.id, by)
+    if key := task.work.continues_after:
+        call_off(db, effects.c.key == key, by)
     denial = {"state": EffectState.DENIED, "decided_by": by, "version": effects.c.version + 1}
     update_rows(db, effects, effects.c.task_id == task.id, IS_WAITING, **denial)
 

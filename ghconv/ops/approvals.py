@@ -31,5 +31,6 @@ async def decide_in(app: App, effect_id: str, *, approve: bool) -> Effect:
         await app.services.reviser.catch_up(waiting.thread_id, live, None)
         await honour_denials(app.services, waiting.thread_id, live)
     effect = await Approvals(app.database).decide(app.settings, effect_id, approve=approve)
-    await app.drain(Scope(effect.thread_id or NO_THREAD, stages=(Stage.WRITE,)))
+    stage = Stage.RUN if effect.operation.TAKES_LONG else Stage.WRITE
+    await app.drain(Scope(effect.thread_id or NO_THREAD, stages=(stage,)))
     return await effects.get(effect.id) or effect

@@ -1,7 +1,7 @@
 """Sets up a chat in the terminal."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass
 
 from ghconv.access.provenance import Provenance
@@ -40,7 +40,8 @@ async def open_chat(settings: Settings, ref: ThreadRef | None) -> AsyncIterator[
         repo = await app.github.repo(ref.repo) if ref else None
         await app.services.repo_names.follow(repo)
         if ref is None or repo is None:
-            yield OpenChat(app, Chat(app.services, None))
+            async with aclosing(Chat(app.services, None)) as chat:
+                yield OpenChat(app, chat)
             return
         session = await Sessions(database).find(ref)
         thread = (await app.github.issue(ref)).thread(repo)
@@ -53,4 +54,5 @@ async def open_chat(settings: Settings, ref: ThreadRef | None) -> AsyncIterator[
         if session and (held := (await Findings(database).ledger(session.thread_id)).held):
             # Only a person publishes, so no tool may carry them to GitHub unseen.
             await chat.tell([finding_tag(finding) for finding in held], Provenance("held findings"))
-        yield OpenChat(app, chat)
+        async with aclosing(chat):
+            yield OpenChat(app, chat)

@@ -38,6 +38,8 @@ def check_text(check: Check | None, what: str, *, was_tried: bool = False) -> st
         _basis(run),
     ]
     parts = [_claim(" ".join(filter(None, claim))), _block(run.command, run.output)]
+    if run.installed_by:
+        parts += ["This is what `run_online` ran.", _block(run.installed_by, "")]
     if on_parent:
         laid_over = f", with only {paths_text(check.tests)} laid over it," if check.tests else ""
         ending = f"On the parent{laid_over} it {on_parent.ending}. {doubts_text(on_parent)}"
@@ -67,6 +69,9 @@ def doubts_text(run: Run) -> str:
 
 def _basis(run: Run) -> str:
     """Says what a run stood on, besides the files."""
+    if run.installed_by:
+        again = " `setup` ran again offline on these files." if run.was_built_again else ""
+        return f"Its dependencies come from `run_online`, for this work tree alone.{again}"
     if not run.setup_on:
         return ""
     again = ", which ran again offline on these files" if run.was_built_again else ""

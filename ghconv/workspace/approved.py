@@ -5,6 +5,7 @@ from itertools import takewhile
 
 from sqlalchemy import Connection, select
 
+from ghconv.access.provenance import OwnWork
 from ghconv.db.database import Queries, reads
 from ghconv.db.tables import effects
 from ghconv.domain.effects import EffectState
@@ -31,6 +32,24 @@ async def last_approved_commit(workspace: Workspace, repo: Repo, origin: Origin)
     return await _before_unseen(workspace, repo, replace(origin, commit=commit)) if commit else None
 
 
+async def last_seen_commit(workspace: Workspace, repo: Repo, origin: Origin) -> str:
+    """Returns the commit from which a person must be shown all changes, before the origin's code goes online.
+
+    Of an outsider's branch, that is all since it has left the default branch.
+    """
+    origins = workspace.origins(repo)
+    default = (await origins.default_branch()).commit
+    await origins.mirror.require(default)
+    if origin.commit == default:
+        return default
+    await origins.mirror.fetch_branches()
+    is_ours = (origin.branch or "").startswith(workspace.live.for_repo(repo.name).branch_prefix)
+    is_an_outsiders = origin.may_be_a_forks or (origin.outside and not is_ours)
+    if not is_an_outsiders and (commit := await last_approved_commit(workspace, repo, origin)):
+        return commit
+    return default if origins.mirror.is_shallow else await origins.mirror.merge_base(default, origin.commit)
+
+
 async def _before_bots(workspace: Workspace, repo: Repo, origin: Origin) -> str | None:
     """Steps back over the commits that other bots have pushed last. No pull request need tell of them.
 
@@ -51,16 +70,18 @@ def _is_another_bots(commit: str) -> bool:
 
 
 async def _before_unseen(workspace: Workspace, repo: Repo, origin: Origin) -> str | None:
-    """Returns the origin's commit, or the one before the first that a guardrail has let through unseen.
+    """Returns the origin's commit, or the one before the first that was let through unseen.
 
-    A commit on a person's branch was approved, or was merged there by a member.
+    A commit on a person's branch was approved or merged by a member, unless a job has pushed to that branch.
     """
     mirror = workspace.origins(repo).mirror
     # The agent's branches from before `branch_prefix` was set are still its own.
     prefixes = (workspace.live.for_repo(repo.name).branch_prefix, OWN_PREFIX)
-    if origin.branch and not origin.branch.startswith(prefixes):
+    handed_over = set(await OwnWork(workspace.database).pushed_to_unseen(repo)) - {repo.default_branch}
+    if origin.branch and not (origin.branch.startswith(prefixes) or origin.branch in handed_over):
         return origin.commit
-    of_people = ("--not", *(f"--exclude={prefix}*" for prefix in prefixes), "--branches", "--tags")
+    patterns = (*(f"{prefix}*" for prefix in prefixes), *handed_over)
+    of_people = ("--not", *(f"--exclude={pattern}" for pattern in patterns), "--branches", "--tags")
     options = ("-z", "--topo-order", "--reverse", "--format=%P%n%B")
     listed = as_text(await mirror.git.run("log", *options, origin.commit, *of_people))
     if listed and mirror.is_shallow:

@@ -152,10 +152,18 @@ class Checkout:
 
     async def take_back(self) -> str:
         """Returns the tree that the files now hold, without those that are ignored, and settles on it."""
+        await self.read_back()
+        if self.difference.before or self.difference.after:
+            await self._settle()
+        self._save_state()
+        return self.tree
+
+    async def read_back(self, ignoring: Collection[str] = ()) -> str:
+        """Returns the tree that the files now hold. `ignoring` are more paths that count as ignored."""
         gone = in_project(self.difference.before.keys() - self.difference.after.keys())
         changed = in_project(self.difference.after.keys() - self.difference.lasting_folders)
         if gone or changed:
-            kept = await self._not_ignored(changed, any(map(_is_a_gitignore, gone | changed)))
+            kept = await self._not_ignored(changed, any(map(_is_a_gitignore, gone | changed)), ignoring)
             # Git compares whole seconds, and so could take a file that has changed twice in one for the same.
             if unknown := gone | (kept & in_project(self.difference.within_a_second)):
                 await self.git.run("update-index", "--force-remove", "-z", "--stdin", given=as_input(unknown))
@@ -164,9 +172,6 @@ class Checkout:
                 await self.git.run("update-index", *options, given=as_input(sorted(kept)))
             if gone or kept:
                 self.tree = await self.git.line("write-tree")
-        if self.difference.before or self.difference.after:
-            await self._settle()
-        self._save_state()
         return self.tree
 
     async def restore(self) -> None:
@@ -194,7 +199,9 @@ class Checkout:
             await self.git.run("checkout-index", "--force", "-u", "-z", "--stdin", given=as_input(paths))
             await self._hand_over(paths)
 
-    async def _not_ignored(self, changed: set[str], have_rules_changed: bool) -> set[str]:
+    async def _not_ignored(
+        self, changed: set[str], have_rules_changed: bool, ignoring: Collection[str] = ()
+    ) -> set[str]:
         """Returns the changed paths that are tracked, and all that are neither tracked nor ignored."""
         if not (changed or have_rules_changed):
             return set()
@@ -202,7 +209,7 @@ class Checkout:
         git = self.git.with_variables(GIT_LITERAL_PATHSPECS="1")
         options = ("-z", "-t", "--cached", "--others", "--exclude-standard")
         listed = as_paths(await git.run("ls-files", *options, "--", *within))
-        of_setup = set(self.installed.added if self.installed else ())
+        of_setup = {*ignoring, *(self.installed.added if self.installed else ())}
         new = (row[2:] for row in listed if row.startswith("?"))
         tracked = (row[2:] for row in listed if not row.startswith("?"))
         return changed.intersection(tracked).union(

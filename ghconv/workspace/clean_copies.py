@@ -17,7 +17,7 @@ from ghconv.text.redaction import redact_lines
 from ghconv.workspace.checkout import Checkout
 from ghconv.workspace.commands import Commands
 from ghconv.workspace.disk import within_room
-from ghconv.workspace.environments import Environment, Environments
+from ghconv.workspace.environments import ONLINE_IS_LOST, Environment, Environments
 from ghconv.workspace.excerpts import end_of
 from ghconv.workspace.sandbox.process import run_in
 from ghconv.workspace.snapshot import Snapshot
@@ -40,14 +40,20 @@ async def run_on_a_clean_copy(commands: Commands, code: Snapshot, command: str) 
     code = replace(code, tree=commit, head=commit, merging=None)
     installed, disk = environment.installed if environment else None, commands.workspace.disk
     kind = f"{commands.repo.id}-{installed.id if installed else 'bare'}"
+    is_online = bool(environment and environment.online)
     async with disk.borrowed(kind) as folder:
-        copy = _CleanCopy(commands, Checkout(code.trees.git, folder, installed), code, stale)
+        copy = _CleanCopy(commands, Checkout(code.trees.git, folder, installed), code, stale, is_online)
         run = await commands.run(copy.checkout, command, partial(copy.run, command))
-        if not run.stopped:
+        # A copy of what `run_online` has left would outlast its work tree, and could not be erased with that.
+        if not (run.stopped or is_online):
             with suppress(WorkspaceError, OSError):  # The next check then makes a new copy.
                 await within_room(folder, copy.checkout.restore)
                 disk.give_back(folder, kind)
-    return _standing_on(environment, run) if environment else run
+    run = _standing_on(environment, run) if environment else run
+    has_all_it_needs = environment and not environment.doubt
+    if not has_all_it_needs and await Environments(commands).has_lost_the_online_install(code):
+        return replace(run, doubts=(*run.doubts, ONLINE_IS_LOST), needs_an_install=True)
+    return run
 
 
 @dataclass(frozen=True)
@@ -56,12 +62,16 @@ class _CleanCopy:
     checkout: Checkout
     code: Snapshot
     stale: Stale
+    is_from_run_online: bool
 
     async def run(self, command: str) -> Run:
         """Runs the command. Output that is out of date is first built again, or left out, or else named."""
         await self._lend()
         if not _must_be_built_again(self.stale, command):
             return await self._check(command)
+        if not self.commands.settings.sandbox.setup:
+            run = await self._check(command)
+            return replace(run, doubts=tuple(filter(None, [await off_loop(self._doubt)])))
         build = await self._build_again()
         if build.passed and await off_loop(self._has_all_been_built):
             return replace(await self._check(command), was_built_again=True)
@@ -104,16 +114,16 @@ class _CleanCopy:
 
     def _doubt(self) -> str | None:
         """Says what is in doubt after a check for which `setup` could not run again."""
-        stale = self.stale
+        stale, maker = self.stale, "`run_online`" if self.is_from_run_online else "`setup`"
         built = [*stale.built, *stale.rewritten]
         if not any(map(self._has, stale.of_tools)):  # Otherwise the check itself has run the build tool.
             built += stale.of_tools
         if built:
             names = [re.sub("^home/", "~/", path).removeprefix("files/") for path in built]
-            return f"`setup` built {paths_text(names)} from other source, and could not do so again offline"
+            return f"{maker} built {paths_text(names)} from other source, and could not do so again offline"
         if stale.recipes:
             recipes = paths_text(stale.recipes)
-            return f"`setup` ran with another version of {recipes}, and could not run again offline"
+            return f"{maker} ran with another version of {recipes}, and could not run again offline"
         return None
 
 
@@ -125,4 +135,7 @@ def _must_be_built_again(stale: Stale, command: str) -> bool:
 
 def _standing_on(environment: Environment, run: Run) -> Run:
     doubts = tuple(filter(None, [environment.doubt, *run.doubts]))
-    return replace(run, setup_on=environment.installed.commit, doubts=doubts)
+    run = replace(run, doubts=doubts, needs_an_install=bool(environment.other_manifests))
+    if environment.online:
+        return replace(run, installed_by=environment.online.command)
+    return replace(run, setup_on=environment.installed.commit)

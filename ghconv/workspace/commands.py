@@ -1,5 +1,7 @@
 """Prepares a checkout for one command, and looks at what the command has left there."""
 
+import os
+import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,9 +15,11 @@ from ghconv.text.redaction import redact_lines
 from ghconv.workspace.checkout import Checkout
 from ghconv.workspace.disk import DiskFullError
 from ghconv.workspace.history import History
+from ghconv.workspace.installed import OnlineInstall
 from ghconv.workspace.sandbox.folders import Layout
 from ghconv.workspace.sandbox.image_fetch import login_files
 from ghconv.workspace.sandbox.limits import NOT_MEASURABLE, over_disk
+from ghconv.workspace.sandbox.online import run_with_proxy
 from ghconv.workspace.snapshot import Snapshot
 from ghconv.workspace.throwaway_git import give_git
 from ghconv.workspace.workspace import Workspace
@@ -27,6 +31,8 @@ class Commands:
 
     workspace: Workspace
     repo: Repo
+    online: OnlineInstall | None = None
+    """What `run_online` has last installed for the work tree."""
 
     @property
     def settings(self) -> Settings:
@@ -57,6 +63,13 @@ class Commands:
         secrets = self.settings.secrets()
         output = await off_loop(redact_lines, run.output, secrets)
         return replace(run, command=redact_lines(command, secrets), output=output)
+
+    async def with_a_way_out(self, checkout: Checkout, code: Snapshot, command: str) -> Run:
+        """Runs a command that installs, with the proxy, in a checkout that was lent."""
+        layout = await self.layout_with_git(checkout, code)
+        # Git reads each file that is as new as its index, so `git status` would make them all sources.
+        os.utime(checkout.files / ".git" / "index", (time.time() + 1,) * 2)
+        return await self.inspected(checkout, await run_with_proxy(layout, self.settings.sandbox, command))
 
     async def inspected(self, checkout: Checkout, run: Run) -> Run:
         """Disarms and measures a command's files, since it can end before it is first looked at."""

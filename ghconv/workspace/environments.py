@@ -1,12 +1,14 @@
 """Chooses the commit on which `sandbox.setup` runs for a tree, and runs it there once.
 
 `setup` has a way out of the sandbox. So it runs only on a commit of this repository that a member has written
-or approved, and what it installs for one branch is given to no other.
+or approved, and what it installs for one branch is given to no other. A work tree for which
+`run_online` has installed something gets that instead.
 """
 
-import os
 import secrets
 import time
+from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -15,6 +17,7 @@ import structlog
 from ghconv.domain.errors import WorkspaceError
 from ghconv.domain.runs import Run
 from ghconv.event_loop import off_loop
+from ghconv.git.program import GitError
 from ghconv.git.trees import Change, Trees
 from ghconv.text.evidence import paths_text
 from ghconv.text.marker import digest
@@ -24,13 +27,12 @@ from ghconv.workspace.checkout import Checkout, in_project
 from ghconv.workspace.commands import Commands
 from ghconv.workspace.disk import DiskFullError, remove
 from ghconv.workspace.excerpts import end_of
-from ghconv.workspace.installed import Installed
+from ghconv.workspace.installed import Installed, OnlineInstall
 from ghconv.workspace.locks import alone
 from ghconv.workspace.manifests import decides_what_is_installed, is_a_manifest, named_in, setup_key
 from ghconv.workspace.origins import Origin, Origins
 from ghconv.workspace.programs import as_paths, for_each
 from ghconv.workspace.records import load_record, save_record
-from ghconv.workspace.sandbox.online import run_setup
 from ghconv.workspace.snapshot import Snapshot
 from ghconv.workspace.sources import Sources, Stale, mark_as_unread, sources_of
 
@@ -38,6 +40,7 @@ log = structlog.get_logger()
 
 _FAILURE_SECONDS = 10 * 60
 _KEYS_KEPT = 100
+ONLINE_IS_LOST = "what `run_online` had installed is not there any more"
 
 
 class SetupFailedError(WorkspaceError):
@@ -58,11 +61,13 @@ class Environment:
     other_manifests: list[str]
     failure: SetupFailedError | None = None
     """How `setup` has failed on the code's own branch, if that is why the default branch's result is used."""
+    online: OnlineInstall | None = None
+    """Is set if `run_online` has installed it."""
 
     @property
     def doubt(self) -> str | None:
         if not self.other_manifests:
-            return None
+            return self.online.doubt if self.online else None
         doubt = f"the dependencies were installed for another version of {paths_text(self.other_manifests)}"
         return f"{doubt}, since `setup` {self.failure.ending} on this branch" if self.failure else doubt
 
@@ -75,6 +80,32 @@ class Environments:
 
     async def of(self, code: Snapshot) -> Environment | None:
         """Returns what is installed for the code, and runs `setup` first if need be."""
+        online = await self._of_run_online(code)
+        if online is None:
+            return await self._of_setup(code)
+        if online.other_manifests:  # As on a commit's parent, for which `setup` may have just the thing.
+            with suppress(SetupFailedError):
+                if (usual := await self._of_setup(code)) and not usual.doubt:
+                    return usual
+        return online
+
+    async def has_lost_the_online_install(self, code: Snapshot) -> bool:
+        return self.commands.online is not None and await self._of_run_online(code) is None
+
+    async def _of_run_online(self, code: Snapshot) -> Environment | None:
+        """Returns what `run_online` has installed, if this machine has that, and for the present settings."""
+        online, work_tree = self.commands.online, code.trees.folder
+        installed = (
+            await off_loop(Installed.load, online.folder_in(work_tree)) if online and work_tree else None
+        )
+        if not (installed and installed.id.endswith(await sandbox_key(self.commands))):
+            return None
+        try:
+            return replace(await self._compared(code, code.origin, installed), online=online)
+        except GitError:  # Its tree was dropped to make room.
+            return None
+
+    async def _of_setup(self, code: Snapshot) -> Environment | None:
         if not self._setup:
             return None
         default, failure = await self._origins.default_branch(), None
@@ -95,6 +126,8 @@ class Environments:
         if (environment := await self.of(code)) is None:
             return None, Stale()
         installed, origin = environment.installed, environment.origin
+        if environment.online:
+            return environment, await self._stale(installed, environment.changes)
         stale = await self._stale(installed, await code.trees.changes(installed.commit, origin.commit))
         if stale.built or stale.rewritten or stale.recipes:
             newer = await self._newer(installed, origin, variant=origin.commit)
@@ -196,7 +229,7 @@ class Environments:
         tracked = list(await trees.entries(origin.commit, below=True))
         code = Snapshot(trees=trees, tree=origin.commit, head=origin.commit, origin=origin)
         if (run := await self._run_setup(checkout, code, tracked)).passed:
-            return await _keep(checkout, tracked)
+            return await keep_installed(checkout, tracked, secrets.token_hex(8))
         await checkout.clear()
         output = end_of(run.output)
         log.warning("sandbox.setup failed", repo=self.commands.repo.name, output=output)
@@ -209,10 +242,7 @@ class Environments:
         async def lend_and_start() -> Run:
             await checkout.lend(code.tree)
             await mark_as_unread(checkout, tracked, sandbox.setup)
-            layout = await self.commands.layout_with_git(checkout, code)
-            # Git reads each file that is as new as its index, so `git status` would make them all sources.
-            os.utime(checkout.files / ".git" / "index", (time.time() + 1,) * 2)
-            return await self.commands.inspected(checkout, await run_setup(layout, sandbox))
+            return await self.commands.with_a_way_out(checkout, code, sandbox.setup)
 
         sandbox = self.commands.settings.sandbox
         log.info("running sandbox.setup", repo=self.commands.repo.name, commit=code.head)
@@ -226,9 +256,19 @@ async def _added(checkout: Checkout) -> tuple[str, ...]:
     return tuple(row[3:].removesuffix("/") for row in rows if row.startswith(("??", "!!")))
 
 
-async def _keep(checkout: Checkout, tracked: list[str]) -> Installed:
-    """Records what `setup` has left. What it has changed of the commit's own files is undone."""
-    (await sources_of(checkout, tracked)).save(checkout.folder)
+async def sandbox_key(commands: Commands) -> str:
+    """Returns what changes with the settings and the image under which something is installed."""
+    image = await commands.workspace.image(commands.repo)
+    return digest(repr([setup_key(commands.settings.sandbox, {}), image.id if image else None]))
+
+
+async def keep_installed(
+    checkout: Checkout, tracked: list[str], name: str, taken_back: Collection[str] = ()
+) -> Installed:
+    """Records what was installed. Changes to the tree's own files are undone, but for those `taken_back`."""
+    sources = await sources_of(checkout, tracked)
+    rewritten = {path: at for path, at in sources.rewritten.items() if path not in taken_back}
+    replace(sources, rewritten=rewritten).save(checkout.folder)
     difference = checkout.difference
     await checkout.write_again(
         in_project(difference.before.keys() - difference.lasting_folders) & set(tracked)
@@ -238,7 +278,7 @@ async def _keep(checkout: Checkout, tracked: list[str]) -> Installed:
     await for_each(checkout.folder, compiled, "rm", "-rf", "--")
     installed = Installed(
         folder=checkout.folder,
-        id=secrets.token_hex(8),
+        id=name,
         commit=checkout.tree,
         size=max(checkout.growth, 0),
         added=await _added(checkout),

@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import TypeVar
 
 import structlog
 
@@ -15,8 +16,10 @@ from ghconv.workspace.checkout import BISECT, COMMIT, STASH, Checkout
 from ghconv.workspace.clean_copies import run_on_a_clean_copy
 from ghconv.workspace.commands import Commands
 from ghconv.workspace.disk import DiskFullError, within_room
-from ghconv.workspace.environments import Environment, Environments
+from ghconv.workspace.environments import ONLINE_IS_LOST, Environment, Environments
+from ghconv.workspace.installed import OnlineInstall
 from ghconv.workspace.locks import Slots, alone
+from ghconv.workspace.online_runs import OnlineRun, OnlineRunner, Vetting
 from ghconv.workspace.origins import Origin
 from ghconv.workspace.records import load_record, save_record
 from ghconv.workspace.sandbox.folders import Layout
@@ -26,6 +29,7 @@ from ghconv.workspace.workspace import Workspace
 from ghconv.workspace.worktree import WorkTree
 
 log = structlog.get_logger()
+T = TypeVar("T")
 
 _LONGEST_COMMAND = 20_000
 _STASH_IS_LOST = (
@@ -44,6 +48,8 @@ class Sandbox:
     workspace: Workspace
     repo: Repo
     is_for_a_rule: bool = False
+    online: OnlineInstall | None = None
+    """What `run_online` has last installed for the work tree."""
 
     @property
     def settings(self) -> Settings:
@@ -51,8 +57,7 @@ class Sandbox:
 
     async def in_work_tree(self, work: WorkTree, command: str) -> tuple[Run, str | None]:
         """Runs a command in the work tree. Also returns the tree that it has left, unless it was stopped."""
-        _check_command(command)
-        self._check_origin(work.origin)
+        self.check(work.origin, command)
         await work.keep_folder()
         async with alone(work.folder / "lock"):  # A worker that was replaced may still be in there.
             code = await work.snapshot()
@@ -70,9 +75,18 @@ class Sandbox:
 
     async def as_evidence(self, code: Snapshot, command: str) -> Run:
         """Runs a command on a clean copy, where no left-over file can help it. Nothing it writes is kept."""
-        _check_command(command)
-        self._check_origin(code.origin)
+        self.check(code.origin, command)
         return await self._in_a_slot(partial(run_on_a_clean_copy, self._commands, code, command))
+
+    async def with_network(self, code: Snapshot, command: str, vet: Vetting) -> OnlineRun:
+        """Runs a command with `setup`'s proxy, on a clean export. It installs into `code`'s folder."""
+        self.check(code.origin, command)
+        return await self._with_a_slot(OnlineRunner(self._commands, code, command, vet).run)
+
+    def check(self, origin: Origin, command: str) -> None:
+        """Raises unless this command may run on this code."""
+        _check_command(command)
+        self._check_origin(origin)
 
     async def lend(self, work: WorkTree) -> Layout:
         """Puts a work tree on disk for a command that the operator starts, and returns the folders for it."""
@@ -90,12 +104,15 @@ class Sandbox:
         )
 
     async def _in_a_slot(self, work: Callable[[], Awaitable[Run]]) -> Run:
+        run = await self._with_a_slot(work)
+        log.info("ran", ending=run.ending)
+        return run
+
+    async def _with_a_slot(self, work: Callable[[], Awaitable[T]]) -> T:
         """`setup` runs in the same slot. If it waited for its own, a person could be kept behind a rule."""
         in_a_slot = self._slots.for_a_rule if self.is_for_a_rule else self._slots.for_a_person
         async with without_a_place():
-            run = await in_a_slot(work)
-        log.info("ran", ending=run.ending)
-        return run
+            return await in_a_slot(work)
 
     async def _run_in(self, checkout: Checkout, code: Snapshot, command: str) -> Run:
         async def lend_and_start() -> Run:
@@ -107,9 +124,10 @@ class Sandbox:
         environment = await Environments(self._commands).of(code)
         checkout.installed = environment.installed if environment else None
         run = await self._commands.run(checkout, command, lend_and_start)
-        return (
-            replace(run, remark=_news_of(environment, checkout)) if environment and not run.stopped else run
-        )
+        if run.stopped:
+            return run
+        is_lost = await Environments(self._commands).has_lost_the_online_install(code)
+        return _with_news(run, environment, checkout, is_lost=is_lost)
 
     def _check_origin(self, origin: Origin) -> None:
         if origin.may_be_a_forks and not self.settings.sandbox.forks:
@@ -119,7 +137,7 @@ class Sandbox:
 
     @property
     def _commands(self) -> Commands:
-        return Commands(self.workspace, self.repo)
+        return Commands(self.workspace, self.repo, self.online)
 
     @property
     def _slots(self) -> Slots:
@@ -142,16 +160,20 @@ async def _without_its_git(code: Snapshot, checkout: Checkout, run: Run, tree: s
     return run, tree
 
 
-def _news_of(environment: Environment, checkout: Checkout) -> str:
+def _with_news(run: Run, environment: Environment | None, checkout: Checkout, *, is_lost: bool) -> Run:
     """Tells the model that the dependencies are not those of its manifests, unless that was its last news."""
-    doubt, told = environment.doubt, checkout.folder / "told.json"
-    if load_record(told).get("doubt") == doubt:
-        return ""
-    save_record(told, {"doubt": doubt})
-    if not doubt:
-        return ""
-    news = f"\nNote: {doubt}. So no check can be a plain pass."
-    return f"{news} It ended with:\n{environment.failure.output}" if environment.failure else news
+    news = f"\nNote: {ONLINE_IS_LOST}." if is_lost else ""
+    if environment and environment.doubt:
+        news += f"\nNote: {environment.doubt}. So no check can be a plain pass."
+    told = checkout.folder / "told.json"
+    if load_record(told).get("news", "") == news:
+        return run
+    save_record(told, {"news": news})
+    if environment and environment.doubt and environment.failure:
+        news += f" It ended with:\n{environment.failure.output}"
+    return replace(
+        run, remark=news, needs_an_install=is_lost or bool(environment and environment.other_manifests)
+    )
 
 
 def _check_command(command: str) -> None:

@@ -56,6 +56,7 @@ class Workspace:
     _images: dict[str, Image] = field(default_factory=dict)
     _folders: dict[str, Path] = field(default_factory=dict)
     _using: ExitStack = field(default_factory=ExitStack)
+    _keeping: ExitStack = field(default_factory=ExitStack)
 
     @property
     def disk(self) -> Disk:
@@ -70,6 +71,18 @@ class Workspace:
         if name not in self._folders:
             self._folders[name] = self.disk.use(name, self._using)
         return self._folders[name]
+
+    def has_folder(self, name: str) -> bool:
+        """Says whether one of the work trees that it has loaded has this folder."""
+        return any(saved.folder == name for saved in self._saved.values())
+
+    def keep(self, name: str) -> None:
+        """Keeps a folder until `let_go`, although the workspace is closed. A chat's is stored nowhere."""
+        self.disk.use(name, self._keeping)
+
+    async def let_go(self) -> None:
+        self._keeping.close()
+        await remove_orphans(self.database, self.disk)
 
     async def image(self, repo: Repo) -> Image | None:
         """Returns the root of a repository's sandbox, if it has one. It stays the same for the whole turn."""

@@ -60,9 +60,14 @@ class WorkTree:
     # What it holds
 
     @property
+    def own_origin(self) -> Origin:
+        """Returns the commit that the changes are made to, and whose code that commit alone is."""
+        return self._start or Origin(self.saved.base)
+
+    @property
     def origin(self) -> Origin:
         """Returns the commit on the forge that the changes are made to, and whose code all of it is."""
-        start, brought = self._start or Origin(self.saved.base), self.saved.brought
+        start, brought = self.own_origin, self.saved.brought
         if brought is None:
             return start
         may_be_a_forks = start.may_be_a_forks or brought.may_be_a_forks
@@ -144,10 +149,7 @@ class WorkTree:
     async def patch_for(self, tree: str, merge: Merge | None) -> bytes:
         """Returns a tree in the form in which it is stored. Raises if it is past a limit."""
         trees, ground = await self.trees(), await self._tree_of(self.origin.commit, merge, b"")
-        changes = await trees.changes(ground, tree, find_moves=True)
-        await check_size(trees, changes)
-        if len(patch := await trees.patch(ground, tree, changes)) > LARGEST_PATCH:
-            raise DeniedError(f"a work tree can hold at most {LARGEST_PATCH // MEGABYTE} MB of changes")
+        patch = await patch_between(trees, ground, tree)
         self.known_trees[self.origin.commit, merge, patch] = tree
         return patch
 
@@ -269,6 +271,11 @@ class WorkTree:
         )
         await self._record(saved, is_copied=True)
 
+    async def with_outside_files(self, tree: str, outside: str, trail: Trail) -> SavedTree:
+        """Returns what is to be stored of it, once files that are outside text have made it this tree."""
+        saved = self.saved.with_code_of(Origin(tree, outside=outside))
+        return replace(saved, patch=await self.patch_for(tree, self.saved.merge), trail=trail)
+
     async def note_run(self, run: Run, *, has_changed_files: bool) -> None:
         if self.saved.trail:
             trail = self.saved.trail.after(run, has_changed_files=has_changed_files)
@@ -295,6 +302,15 @@ class WorkTree:
     def _with(self, call: Mapping[str, str]) -> SavedTree:
         """Returns what is saved, with one more call among the latest."""
         return replace(self.saved, calls=dict([*self.saved.calls.items(), *call.items()][-_CALLS_KEPT:]))
+
+
+async def patch_between(trees: Trees, old: str, new: str) -> bytes:
+    """Returns changes in the form in which they are stored. Raises if they are past a limit."""
+    changes = await trees.changes(old, new, find_moves=True)
+    await check_size(trees, changes)
+    if len(patch := await trees.patch(old, new, changes)) > LARGEST_PATCH:
+        raise DeniedError(f"a work tree can hold at most {LARGEST_PATCH // MEGABYTE} MB of changes")
+    return patch
 
 
 async def check_size(trees: Trees, changes: Sequence[Change]) -> None:

@@ -13,7 +13,7 @@ from ghconv.domain.names import folders_of, shown_name
 from ghconv.domain.runs import Check, Run
 from ghconv.features.coding.files import OpenTree
 from ghconv.features.coding.planned import PlannedCommit
-from ghconv.features.coding.runs import named, run_tag, sandbox_for
+from ghconv.features.coding.runs import named, run_tag, sandbox_for, way_online
 from ghconv.features.coding.series import Series
 from ghconv.features.lookups.workspace import workspace_of
 from ghconv.github.keywords import without_closing
@@ -46,7 +46,8 @@ async def run_check(
             on_parent = _shortened(await sandbox.as_evidence(await _parent_with(tests, commit), command))
     check = Check(run=_shortened(ran), on_parent=on_parent, tests=tuple(map(shown_name, tests)))
     told = await run_tag(check.run if ran.passed else ran, here.turn.room // 2, commit.origin.outside)
-    return check, f"\nThe check was run on a clean copy:\n{told}\n{comparison(check)}".rstrip()
+    told = f"\nThe check was run on a clean copy:\n{told}\n{comparison(check)}".rstrip()
+    return check, told + way_online(here.turn, ran)
 
 
 async def _test_paths(tests: Sequence[str], commit: Snapshot) -> list[str]:

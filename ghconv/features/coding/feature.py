@@ -8,6 +8,8 @@ from ghconv.features.coding.checkouts import checkout
 from ghconv.features.coding.commits import github_commit
 from ghconv.features.coding.files import delete_file, edit_file, move_file, write_file
 from ghconv.features.coding.merges import git_cherry_pick, git_merge
+from ghconv.features.coding.online import run_online
+from ghconv.features.coding.online_run import RunOnline
 from ghconv.features.coding.pulls import (
     NewPull,
     PullUpdate,
@@ -17,7 +19,7 @@ from ghconv.features.coding.pulls import (
     github_update_pull_request,
 )
 from ghconv.features.coding.reruns import Rerun, can_rerun, github_rerun
-from ghconv.features.coding.runs import run
+from ghconv.features.coding.runs import can_go_online, run
 from ghconv.features.coding.search import git_blame, git_log, git_show, grep, list_files
 from ghconv.features.coding.series import Series
 from ghconv.features.feature import Feature, Services, TurnHooks
@@ -35,6 +37,7 @@ SMALLEST_WINDOW = 6000
 _HINTS = {
     "checkout": "to work on another branch",
     "git_merge": "also in place of a rebase, and then say so",
+    "run_online": "to install or lock dependencies",
     "github_reply_to_review": "after any commit, and resolve only what you mended",
 }
 
@@ -48,7 +51,7 @@ def coding_tools_for(
     tools = [*_SEARCHING]
     if can_run or settings.autonomy != "read":
         tools += _EDITING
-    tools += [run, *_PUBLISHING] if can_run else _PUBLISHING_WITHOUT_A_CHECK
+    tools += [run, run_online, *_PUBLISHING] if can_run else _PUBLISHING_WITHOUT_A_CHECK
     if in_a_pull:
         tools.append(github_reply_to_review)
     if may_rerun:
@@ -67,7 +70,8 @@ def _only_named(tool: Tool) -> Tool:
 async def _offer(services: Services, turn: Turn) -> list[Tool]:
     in_a_pull = bool(turn.thread and turn.thread.is_pull)
     can_run, may_rerun = await has_sandbox(turn.settings), await can_rerun(turn)
-    return coding_tools_for(turn.settings, can_run=can_run, in_a_pull=in_a_pull, may_rerun=may_rerun)
+    tools = coding_tools_for(turn.settings, can_run=can_run, in_a_pull=in_a_pull, may_rerun=may_rerun)
+    return [each for each in tools if each.name != run_online.name or can_go_online(turn)]
 
 
 def _most_tools(settings: Settings) -> list[Tool]:
@@ -75,7 +79,7 @@ def _most_tools(settings: Settings) -> list[Tool]:
 
 
 CODING = Feature(
-    tools=[*_SEARCHING, *_EDITING, run, *_PUBLISHING, github_reply_to_review, github_rerun],
-    effects=[Series, NewPull, PullUpdate, ReviewReply, Rerun],
+    tools=[*_SEARCHING, *_EDITING, run, run_online, *_PUBLISHING, github_reply_to_review, github_rerun],
+    effects=[Series, RunOnline, NewPull, PullUpdate, ReviewReply, Rerun],
     turn_hooks=TurnHooks(offer=_offer, most_offered=_most_tools),
 )

@@ -84,10 +84,14 @@ class PlannedCommit(StoredCommit, Keyed):
             which = _OF_THE_BASE if self.merged_base else _OF_ANOTHER
             fields.append(("merges", f"{self.merge.name} at {self.merge.commit[:10]}, {which}"))
             fields.append(("conflicts", "\n".join(self.conflicts) or "none"))
-        lines = self.diff.split("\n")
-        fields += [
-            ("files", ", ".join(self.files) or None),
-            ("binary files, whose content is not shown", lines.count(NOT_SHOWN) or None),
-            ("large files, whose changes are not shown", lines.count(TOO_LARGE) or None),
-        ]
+        fields += [("files", ", ".join(self.files) or None), *unshown_files(self.diff)]
         return Preview(fields, self.diff or None, self.evidence("these files"))
+
+
+def unshown_files(diff: str) -> list[tuple[str, object]]:
+    """Returns the fields of a preview that count the files which a diff only names."""
+    lines = diff.split("\n")
+    return [
+        ("binary files, whose content is not shown", lines.count(NOT_SHOWN) or None),
+        ("large files, whose changes are not shown", lines.count(TOO_LARGE) or None),
+    ]

@@ -4,17 +4,20 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from ghconv.access.permits import Permit, denial
 from ghconv.agent.guidance import meet_files
 from ghconv.agent.tags import tag
 from ghconv.agent.tool import Classified, tool
 from ghconv.agent.turn import Turn
 from ghconv.domain.errors import DeniedError
 from ghconv.domain.names import is_utf8
+from ghconv.domain.people import Role
 from ghconv.domain.runs import Run
 from ghconv.domain.threads import Repo
 from ghconv.event_loop import off_loop
 from ghconv.features.coding.committable import without_refused
 from ghconv.features.coding.files import FAILED, OpenTree, in_work_tree
+from ghconv.features.coding.online_run import TOOL, latest_install
 from ghconv.features.lookups.workspace import workspace_of
 from ghconv.git.program import GitError
 from ghconv.workspace.excerpts import clean_lines, end_of, excerpt, fits
@@ -30,6 +33,12 @@ _NO_SETUP = (
     "\nNone of the project's dependencies are installed. If it needs some, say that whoever runs you must "
     "put the command that installs them in the setting sandbox.setup."
 )
+_NEEDS_THE_NETWORK = re.compile(
+    r"Temporary failure in name resolution|Could not resolve|Name or service not known|Network is unreachable"
+    r"|EAI_AGAIN|ENOTFOUND|ENETUNREACH|dns error|dial tcp|UnknownHostException|NewConnectionError",
+    re.IGNORECASE,
+)
+_GO_ONLINE = f"\nOnly {TOOL} has a network, and can install other dependencies or update a lock file."
 
 
 @tool()
@@ -58,6 +67,7 @@ async def run(here: OpenTree, command: str) -> Classified:
     await here.work.note_run(replace(ran, output=end_of(ran.output)), has_changed_files=kept != before)
     if not ran.passed and sandbox.settings.sandbox.is_bare and _NOT_INSTALLED.search(ran.output):
         remark += _NO_SETUP
+    remark += way_online(turn, ran)
     if here.work.remark:
         remark += f"\n[{here.work.remark}.]"
     told = await run_tag(ran, turn.room // 2, here.work.origin.outside, remark)
@@ -72,10 +82,24 @@ async def sandbox_for(turn: Turn, repo: Repo) -> Sandbox:
     await turn.repos.check(run.permit, repo.name)
     if (rule := turn.principal.rule) and not (turn.repos.rule and turn.repos.rule.run):
         raise DeniedError(f"the rule {rule} may not run commands, since it lacks run = true")
-    sandbox = Sandbox(workspace_of(turn), repo, is_for_a_rule=bool(rule))
+    online = await latest_install(turn, repo)
+    sandbox = Sandbox(workspace_of(turn), repo, is_for_a_rule=bool(rule), online=online)
     if not (await has_sandbox(turn.settings) and await has_sandbox(sandbox.settings)):
         raise DeniedError("there is no sandbox here")
     return sandbox
+
+
+def can_go_online(turn: Turn) -> bool:
+    """Says whether a turn may ask for `run_online`. Its work tree must still be there once that has run."""
+    role = turn.principal.rights or Role.UNKNOWN
+    is_denied = any(denial(permit, role, turn.settings) for permit in (run.permit, Permit(TOOL, writes=True)))
+    return not is_denied and (turn.task is None or workspace_of(turn).fence is not None)
+
+
+def way_online(turn: Turn, ran: Run) -> str:
+    """Points the model to `run_online`, if a command has lacked the network or the right dependencies."""
+    would_help = ran.needs_an_install or (not ran.passed and _NEEDS_THE_NETWORK.search(ran.output))
+    return _GO_ONLINE if would_help and can_go_online(turn) else ""
 
 
 async def run_tag(ran: Run, room: int, outside: str | None, remark: str = "", **facts: str) -> str:

@@ -19,7 +19,7 @@ from ghconv.domain.errors import Code, DeniedError, GitHubError, WorkspaceError
 from ghconv.domain.files import PLAIN, Commit, LocalCommit
 from ghconv.domain.names import shown_name
 from ghconv.domain.operations import Mask, Operation, Preview
-from ghconv.domain.series import merge_in
+from ghconv.domain.series import OWN_PREFIX, merge_in
 from ghconv.domain.threads import Repo
 from ghconv.engine.effects import effect_with_key
 from ghconv.engine.kinds import Sendable, SendContext
@@ -149,6 +149,8 @@ class Series(Sendable):
             await self._check_branch(context, repo, head, made)
             if self.brings_outside_code:
                 await OwnWork(context.database).note(repo, self.branch, outside=True)
+            if not (effect.decided_by or self.branch.startswith(OWN_PREFIX)):
+                await OwnWork(context.database).note_unseen_push(repo, self.branch)
             async with aclosing(workspace):
                 return self._outcome(await self._push(effect, workspace, repo, head, made))
         except DeniedError as error:

@@ -1,7 +1,8 @@
 """Tells the model at the start of a turn what code knows of its work tree and its sandbox.
 
 That spares it the calls to find out. All of it comes from the settings, the store and one reading of a pull
-request, so a plain question still fetches no code and starts no `setup`.
+request, so a plain question still fetches no code and starts no `setup`. Only if `run_online` has ended
+since the last turn is the work tree opened, to take in what that has left.
 """
 
 import re
@@ -20,6 +21,7 @@ from ghconv.domain.series import merge_in
 from ghconv.domain.threads import Thread
 from ghconv.event_loop import off_loop
 from ghconv.features.coding.feature import coding_tools_for
+from ghconv.features.coding.online import take_what_was_left
 from ghconv.features.lookups.workspace import workspace_of
 from ghconv.settings.schema import SandboxSettings
 from ghconv.text.counts import first_few, some
@@ -39,6 +41,8 @@ async def situation_of(turn: Turn) -> str:
     usable = {tool.name for tool in permitted(offered, turn.principal.rights or Role.UNKNOWN, settings)}
     if pull := await _pull_of(turn):
         facts.append(about_the_pull(pull))
+    if "edit_file" in usable:
+        facts += await take_what_was_left(turn)
     if turn.thread and "edit_file" in usable:
         workspace = workspace_of(turn)
         saved = await workspace.saved(turn.thread.repo)

@@ -84,7 +84,7 @@ class Requests(Queries):
         asked_before = tasks.c.event_id.in_(written_before) | from_the_terminal
         earlier = (tasks.c.thread_id == command.thread_id, asked_before)
         for task in find_tasks(db, *earlier, tasks.c.due_at.is_not(None), tasks.c.state != TaskState.READY):
-            if task.work.serial or is_a_request(task.work):
+            if task.work.serial or is_a_request(task.work) or task.work.continues_after:
                 stop_task(db, task, why, by=stop.author.login)
                 update_row(db, tasks, task.id, stopped_in=stop.key)
         # The store counts them, so that the count is the same if this runs again after a crash.

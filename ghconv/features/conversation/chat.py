@@ -20,8 +20,10 @@ from ghconv.features.coding.situation import situation_of
 from ghconv.features.conversation import prompt
 from ghconv.features.conversation.background import find_handover, gather_background
 from ghconv.features.conversation.briefing import Briefer, TurnRequest
+from ghconv.features.conversation.continuing import request_to_go_on
 from ghconv.features.feature import Services
 from ghconv.features.forgetting.reviser import read_thread
+from ghconv.features.lookups.workspace import workspace_of
 from ghconv.features.notes.notebook import Notebook, attachment_of
 from ghconv.text.imitations import without_imitations
 
@@ -56,9 +58,18 @@ class Chat:
     async def hear_of(self, decided: Effect) -> None:
         await self.tell([prompt.outcome_tag(decided, self._room)], Provenance(decided.outside))
 
-    async def say(self, text: str) -> ChatReply:
+    async def go_on(self, decided: Effect) -> ChatReply:
+        """Continues the turn that has asked for a write. The chat must have heard how that has ended."""
+        return await self.say(request_to_go_on(decided), tells_the_situation=True)
+
+    async def aclose(self) -> None:
+        await workspace_of(self._turn).let_go()
+
+    async def say(self, text: str, *, tells_the_situation: bool = False) -> ChatReply:
         turn = replace(self._turn, key=f"chat:{uuid.uuid4()}")
         question = await self._question(text)
+        if tells_the_situation and (situation := await situation_of(turn)):
+            self._news.append(situation)
         assignment = Assignment(
             instructions=prompt.instructions(
                 await turn.access.bot.name(), turn.settings, in_the_terminal=True

@@ -7,7 +7,6 @@ the request, the tools, the goal, and what they tell the model first.
 from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Self
 
 from sqlalchemy import Connection
@@ -34,6 +33,7 @@ from ghconv.features.coding.situation import situation_of
 from ghconv.features.conversation import prompt
 from ghconv.features.conversation.background import Background, find_handover, gather_background
 from ghconv.features.conversation.briefing import Briefer, Briefing, TurnRequest
+from ghconv.features.conversation.continuing import wait_for_decisions
 from ghconv.features.feature import Services
 from ghconv.features.notes.note import Note
 from ghconv.features.notes.notebook import Notebook, attachment_of
@@ -162,7 +162,11 @@ class ThreadTurn:
         """Returns the reply, with which the turn becomes part of its session."""
         assert isinstance(assignment.journal, SessionJournal)
         task, heard, session = self.claim.task, assignment.journal.heard, self.turn.session.name
-        save = partial(add_turn, task=task, transcript=answer.transcript, heard=heard, session=session)
+
+        def save(db: Connection) -> None:
+            add_turn(db, task=task, transcript=answer.transcript, heard=heard, session=session)
+            wait_for_decisions(db, task, self.turn.session)
+
         return replace(await self._reply(answer, assignment.goal), save=save)
 
     async def _question(self, preface: Sequence[str]) -> str:

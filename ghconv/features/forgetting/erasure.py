@@ -38,6 +38,7 @@ from ghconv.db.tables import (
 from ghconv.domain.effects import Effect, Purpose
 from ghconv.domain.names import shown_name
 from ghconv.domain.tasks import TaskState
+from ghconv.engine.effects import announce_end
 from ghconv.engine.posts import Reply, tell_thread
 from ghconv.engine.transitions import give_up_effect, move_task
 from ghconv.features.forgetting.copies import Holder
@@ -224,6 +225,7 @@ def _mask_writes(
             why = "it repeated text that was removed"
         else:
             continue
+        announce_end(db, effect)
         give_up_effect(db, effect, why, result=result)
         withdrawn[effect.key] = effect
         if effect.waits_because:  # Any other belongs to a turn, which begins again and is told of it.

@@ -1,4 +1,4 @@
-"""Runs `sandbox.setup`, which alone has a way out of the sandbox."""
+"""Runs `sandbox.setup` and the commands of `run_online`, which alone have a way out of the sandbox."""
 
 import asyncio
 import re
@@ -27,8 +27,8 @@ _JAVA_PROXY = (
 _REFUSED = " is not public, and is not in sandbox.hosts."
 
 
-async def run_setup(layout: Layout, settings: SandboxSettings) -> Run:
-    """Runs `sandbox.setup` with the proxy as its way out. The output names each host that was refused."""
+async def run_with_proxy(layout: Layout, settings: SandboxSettings, command: str) -> Run:
+    """Runs a command with the proxy as its way out. The output names each host that was refused."""
     proxy, forwarded = Proxy(settings.hosts), loopback_ports(settings.hosts)
     # The services are left out, since they may need what is yet to be installed.
     online = settings.model_copy(update={"env": with_proxy(settings.env), "services": ""})
@@ -39,7 +39,7 @@ async def run_setup(layout: Layout, settings: SandboxSettings) -> Run:
         serving.append(asyncio.create_task(_serve(proxy, listeners, forwarded)))
 
     try:
-        run = await run_in(layout, online, settings.setup, open_the_way_out)
+        run = await run_in(layout, online, command, open_the_way_out)
     finally:
         for task in serving:
             task.cancel()

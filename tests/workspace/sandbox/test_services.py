@@ -9,7 +9,7 @@ import pytest
 from bench.rig import REAL
 from ghconv.settings.schema import SandboxSettings
 from ghconv.workspace.sandbox.bubblewrap import command_line
-from ghconv.workspace.sandbox.online import run_setup
+from ghconv.workspace.sandbox.online import run_with_proxy
 from tests.support.coding import bash, inside
 from tests.support.team import committing
 from tests.workspace.processes import running, sleeper
@@ -61,7 +61,7 @@ def test_a_server_in_the_foreground_is_named(shell):
 
 
 async def test_setup_runs_without_them(layout):
-    assert (await run_setup(layout, SandboxSettings(setup="true", services="false"))).passed
+    assert (await run_with_proxy(layout, SandboxSettings(services="false"), "true")).passed
 
 
 def test_the_operators_shell_has_them(layout):

@@ -6,7 +6,7 @@ from ghconv.git.trees import GitEntry
 from ghconv.practice.loopback import LoopbackServer, Response
 from ghconv.settings.schema import SandboxSettings
 from ghconv.workspace.manifests import setup_key
-from ghconv.workspace.sandbox.online import refused_hosts, run_setup
+from ghconv.workspace.sandbox.online import refused_hosts, run_with_proxy
 from tests.support.coding import bash
 from tests.support.team import committing
 
@@ -79,14 +79,14 @@ def test_only_setup_has_the_way_out(installing, index):
 
 async def test_a_tunnel_works_and_a_direct_connection_does_not(layout, index):
     setup = f"curl -fsS -p {index.origin}/tunnel; curl --noproxy '*' {index.origin}/direct"
-    await run_setup(layout, SandboxSettings(setup=setup, hosts=["127.0.0.1"]))
+    await run_with_proxy(layout, SandboxSettings(hosts=["127.0.0.1"]), setup)
     assert index.asked == ["/tunnel"]
 
 
 async def test_a_listed_port_of_the_loopback_is_reached_without_the_proxy_too(layout, index):
     with Index() as unlisted:
         setup = f"curl --noproxy '*' {unlisted.origin}/other; curl -fsS --noproxy '*' {index.origin}/direct"
-        ran = await run_setup(layout, SandboxSettings(setup=setup, hosts=[index.host]))
+        ran = await run_with_proxy(layout, SandboxSettings(hosts=[index.host]), setup)
     assert ran.output.endswith("package 1\n")
     assert unlisted.asked == []
 
@@ -95,7 +95,7 @@ async def test_a_listed_port_of_the_loopback_is_reached_without_the_proxy_too(la
 async def test_a_host_that_is_not_listed_is_refused_and_named(layout, index, how):
     by_name = index.origin.replace("127.0.0.1", "localhost")
     setup = f"curl -fsS {how} {by_name} || curl -fsS {how} {index.origin}"
-    ran = await run_setup(layout, SandboxSettings(setup=setup, hosts=["127.0.0.1:1"]))
+    ran = await run_with_proxy(layout, SandboxSettings(hosts=["127.0.0.1:1"]), setup)
     assert not ran.passed
     assert f"{index.host} is not public, and is not in sandbox.hosts" in ran.output
     assert refused_hosts(ran.output) == [index.host, by_name.removeprefix("http://")]

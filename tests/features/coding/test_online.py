@@ -1,0 +1,296 @@
+"""`run_online` runs what was shown, with a network, and its work tree then has the files and the install."""
+
+import shutil
+
+import pytest
+
+from ghconv.agent.mandate import Mandate
+from ghconv.features.coding.situation import situation_of
+from ghconv.practice.model import call
+from tests.support.coding import bash, commit, committed, edit, propose, write
+from tests.support.registry import Registry
+
+pytestmark = pytest.mark.postgres
+
+FILES = {
+    "requirements.txt": "1\n",
+    "deps.lock": "1\n",
+    "test.sh": "grep new .venv/lib\n",
+    ".gitignore": "*.log\n",
+}
+LOCK = "cp requirements.txt deps.lock"
+UPGRADE = edit("1", "2", "requirements.txt")
+
+
+def online(command):
+    return call("run_online", command=command)
+
+
+@pytest.fixture
+def index():
+    with Registry() as index:
+        index.files |= {"/1": b"old\n", "/2": b"new\n"}
+        yield index
+
+
+@pytest.fixture
+def project(boxed, index):
+    """Its `setup` downloads the version that its lock file names."""
+    boxed.repo.git.push("main", FILES)
+    boxed.setup = f"mkdir -p .venv && curl -fsS {index.origin}/$(cat deps.lock) > .venv/lib"
+    boxed.sandbox(setup=boxed.setup, hosts=[index.host])
+    return boxed
+
+
+def next_turn(project, thread=None):
+    """Begins a turn, and returns what it is told of its work tree."""
+    with project.turn(thread=thread) as gate:
+        return project.run(situation_of(gate.turn))
+
+
+def upgraded(project, command=LOCK):
+    project.do(UPGRADE, online(command))
+    project.approve_all()
+    return next_turn(project)
+
+
+def lose_the_cache(project):
+    shutil.rmtree(project.state / "workspace")
+
+
+def test_it_waits_and_shows_the_command_and_the_changes(project, index):
+    _, told = project.do(UPGRADE, online(LOCK))
+    assert "waiting for a person's approval, because the guardrails say so. End your turn now" in told
+    assert f"command: {LOCK}" in project.shown()
+    assert "changes that nobody has seen: requirements.txt" in project.shown()
+    assert "-1\n+2" in project.shown()
+    assert not index.asked
+
+
+def test_a_command_that_only_locks_is_tested_with_what_the_new_lock_installs(project):
+    assert "What run_online changed is in your work tree." in upgraded(project)
+    ran, checked = project.do(bash("sh test.sh"), commit("Upgrade", check="sh test.sh", tests=["test.sh"]))
+    assert "new\n[Exit status 0.]\n</gh-run>" in ran
+    assert "It fails without this change, and passes with it." in checked
+    assert "this passed with exit status 0." in project.shown()
+    assert "Its dependencies come from `run_online`, for this work tree alone." in project.shown()
+    assert f"This is what `run_online` ran.\n\n```text\n$ {LOCK}\n" in project.shown()
+    project.approve_all()
+    assert committed(project)["deps.lock"] == b"2\n"
+    assert "Exit status 0" in project.use("run", command="sh test.sh")
+
+
+def test_without_a_setup_the_command_is_the_install(boxed, index):
+    boxed.repo.git.push("main", FILES)
+    boxed.sandbox(hosts=[index.host])
+    upgraded(boxed, f"mkdir .venv; curl -fsS {index.origin}/2 > .venv/lib")
+    boxed.do(commit("Upgrade", check="sh test.sh"))
+    assert "this passed with exit status 0." in boxed.shown()
+    lose_the_cache(boxed)
+    boxed.do(write("x\n"), commit("More", check="true"))
+    assert (
+        "not a plain pass. A fresh clone may end otherwise: what `run_online` had installed" in boxed.shown()
+    )
+
+
+def test_it_runs_on_the_bytes_that_were_shown_and_on_nothing_left_over(project):
+    left_over = bash("echo x > ~/.bashrc; echo x > run.log; echo x > .venv/planted")
+    project.do(
+        left_over, write("shown\n"), online("cat a > saw; ls -A ~ run.log .venv >> saw 2>/dev/null; true")
+    )
+    project.do(edit("shown", "later"))
+    project.approve_all()
+    next_turn(project)
+    assert "\nshown\n.venv:\nlib\n\n/sandbox/home:\nlater\n" in project.use("run", command="cat saw a")
+
+
+def test_another_work_tree_gets_nothing_of_it(project):
+    upgraded(project)
+    other = project.github.open(project.repo, "alice", "Other")
+    next_turn(project, other)
+    *_, ran = project.do(UPGRADE, edit("1", "2", "deps.lock"), bash("cat .venv/lib"), thread=other)
+    assert "old\n" in ran
+    assert "Only run_online has a network" in ran
+
+
+def test_a_lost_install_is_said_and_gives_no_plain_pass(project):
+    upgraded(project)
+    lose_the_cache(project)
+    ran, _ = project.do(bash("cat deps.lock .venv/lib"), commit("Upgrade", check="true"))
+    assert "2\nold\n" in ran
+    assert "Note: what `run_online` had installed is not there any more." in ran
+    assert "Only run_online has a network" in ran
+    assert "not a plain pass" in project.shown()
+    assert "what `run_online` had installed is not there any more" in project.shown()
+
+
+@pytest.mark.parametrize(
+    ("calls", "doubt"),
+    [
+        pytest.param(
+            [online("echo new > .venv/lib")],
+            "`run_online` has installed something that no manifest records",
+            id="in no manifest",
+        ),
+        pytest.param(
+            [online("echo 3 > deps.lock")],
+            "with these manifests, `setup` failed",
+            id="setup fails afterwards",
+        ),
+    ],
+)
+def test_an_install_that_a_fresh_clone_would_lack_gives_no_plain_pass(project, calls, doubt):
+    project.do(*calls)
+    project.approve_all()
+    next_turn(project)
+    project.do(write("x\n"), commit("Change", check="true"))
+    assert f"not a plain pass. A fresh clone may end otherwise: {doubt}" in project.shown()
+
+
+def test_a_manifest_that_changes_afterwards_gives_no_plain_pass(project):
+    upgraded(project)
+    _, checked = project.do(edit("2", "3", "requirements.txt"), commit("Upgrade", check="sh test.sh"))
+    assert "not a plain pass: the dependencies were installed for another version of `requirements" in checked
+    assert "Only run_online has a network" in checked
+
+
+def test_what_is_built_from_source_that_has_changed_since_gives_no_plain_pass(boxed):
+    boxed.repo.git.push("main", {"code.c": "good\n", ".gitignore": "out\n"})
+    boxed.do(online("cat code.c > out"))
+    boxed.approve_all()
+    next_turn(boxed)
+    boxed.do(edit("good", "bad", "code.c"), commit("Break", check="grep good out"))
+    assert "may end otherwise: `run_online` built `out` from other source" in boxed.shown()
+
+
+def test_its_changes_are_dropped_whole_if_one_of_its_files_was_changed_meanwhile(project):
+    project.do(UPGRADE, online(f"{LOCK}; echo x > more"))
+    project.do(edit("1", "mine", "deps.lock"))
+    project.approve_all()
+    assert "is dropped, since some of the same files were changed meanwhile" in next_turn(project)
+    assert "mine\ncat: more: No such file" in project.use("run", command="cat deps.lock more")
+    assert "run_online" not in next_turn(project)
+
+
+def test_changes_that_run_could_not_make_are_undone(project):
+    project.do(online("mkdir .github; echo x > .github/ci.yml; echo x > fine"))
+    (asked,) = project.waiting()
+    assert project.approve(asked) == "done: it ended with exit status 0, and changed 1 file"
+    next_turn(project)
+    assert "\n?? fine\n[" in project.use("run", command="git status --short; ls .github 2>/dev/null")
+
+
+def test_what_setup_changes_or_leaves_is_no_change_of_the_agents(project):
+    project.sandbox(setup="echo more >> test.sh; mkdir -p made; echo x > made/file")
+    upgraded(project)
+    assert "\n M deps.lock\n M requirements.txt\nx\n" in project.use(
+        "run", command="git status --short; cat made/file"
+    )
+
+
+def test_a_command_that_meets_a_limit_leaves_nothing(project):
+    project.sandbox(seconds=0.3)
+    project.do(online("echo x > made; sleep 5"))
+    assert project.approve_all() == "failed: it was stopped, since it took over 0.3 s. Nothing of it is kept"
+    assert "uncommitted" not in next_turn(project)
+    assert not list(project.state.glob("workspace/*/online-*"))
+
+
+def test_it_reaches_no_host_that_setup_could_not(boxed, index):
+    boxed.configure(guardrails={"run_online": "allow"})
+    told = boxed.use("run_online", command=f"curl -fsS {index.origin}/1")
+    assert f"{index.host} is not public, and is not in sandbox.hosts." in told
+    assert not index.asked
+
+
+def test_with_no_approval_needed_it_runs_within_the_turn_and_is_outside_text(project):
+    project.configure(guardrails={"run_online": "allow", "github_commit": "allow"})
+    _, told, ran, committing = project.do(
+        UPGRADE, online(f"{LOCK}; echo hi"), bash("sh test.sh"), commit("Up")
+    )
+    assert told.startswith("Done: it ended with exit status 0, and changed 1 file")
+    assert "It printed:\nhi" in told
+    assert 'trust="outside"' in ran
+    assert "Exit status 0" in ran
+    assert "this session has read outside text (a result of run_online)" in committing
+
+
+def test_a_later_one_takes_the_place_of_one_that_waits(project):
+    project.do(online("echo first"))
+    project.do(online("echo second"))
+    assert [effect.operation.command for effect in project.waiting()] == ["echo second"]
+
+
+def test_commits_that_a_guardrail_let_through_are_shown_and_approved_ones_are_not(project):
+    project.do(write("approved\n", "one"), commit("One"))
+    project.approve_all()
+    project.needs_no_approval()
+    project.do(write("pushed unseen\n", "two"), commit("Two"), write("x\n", "three"), online("true"))
+    assert "changes that nobody has seen: three (new), two (new)\n" in project.shown()
+    assert "+pushed unseen" in project.shown()
+
+
+def test_a_commit_that_was_pushed_unseen_to_a_persons_branch_is_shown(project):
+    pull = propose(project, "alice")
+    with project.turn(thread=pull) as gate:
+        gate.turn.states[Mandate] = _Order()
+        project.through(gate, "write_file", path="unseen", content="x\n")
+        assert project.through(gate, "github_commit", message="Unseen").startswith("Done")
+    project.do(online("true"), thread=pull)
+    assert "changes that nobody has seen: unseen (new)\n" in project.shown()
+
+
+class _Order(Mandate):
+    async def covers(self, turn, write):
+        return True
+
+    def has_branch(self, repo, branch):
+        return True
+
+
+def test_a_merge_of_the_default_branch_is_left_out_of_what_is_shown(project):
+    pull = propose(project, "alice")
+    project.repo.git.push("main", {"theirs": "x\n"})
+    project.do(call("git_merge", ref="main"), online("cat theirs"), thread=pull)
+    assert "changes that nobody has seen: none" in project.shown()
+    assert project.approve_all().startswith("done")
+
+
+def test_a_forks_code_runs_only_where_that_is_allowed_and_is_shown_whole(project):
+    pull = propose(project, "mallory", fork=True)
+    assert "sandbox.forks does not let" in project.use("run_online", thread=pull, command="true")
+    project.sandbox(forks=True)
+    project.do(online("true"), thread=pull)
+    assert "changes that nobody has seen: new.py (new)" in project.shown()
+    project.sandbox(forks=False)
+    assert "failed: this code is on no branch here, and sandbox.forks" in project.approve_all()
+
+
+@pytest.mark.parametrize(
+    ("settings", "why"),
+    [
+        ({"sandbox": {"enabled": False}}, "there is no sandbox here"),
+        ({"guardrails": {"run": "deny"}}, "deny run"),
+    ],
+)
+def test_the_settings_at_the_time_of_the_run_count(project, index, settings, why):
+    project.do(online("true"))
+    project.configure(**settings)
+    assert why in project.approve_all()
+    assert not index.asked
+
+
+@pytest.mark.parametrize(
+    ("command", "why"),
+    [(" ", "a command must have 1 to"), ("true\n" * 30, "must fit in 20 short lines")],
+    ids=["blank", "long"],
+)
+def test_a_command_that_cannot_be_shown_or_run_is_refused_at_once(project, command, why):
+    assert why in project.use("run_online", command=command)
+
+
+def test_run_points_to_it_when_the_network_is_missing_unless_it_is_denied(boxed):
+    lacking = "echo 'curl: (6) Could not resolve host: x'; false"
+    assert "Only run_online has a network" in boxed.use("run", command=lacking)
+    boxed.configure(guardrails={"run_online": "deny"})
+    assert "run_online" not in boxed.use("run", command=lacking)
