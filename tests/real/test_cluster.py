@@ -67,7 +67,7 @@ def test_with_every_delivery_sent_to_both_each_request_is_answered_once_and_in_o
     carried = {base64.b64decode(data).decode() for data in re.findall(r'"data": "(.*?)"', histories)}
     assert "false" in carried
     assert all(
-        re.fullmatch(r'\d+|true|false|null|"(decide|answer|write|wake)"', value) for value in carried
+        re.fullmatch(r'\d+|true|false|null|"(decide|answer|write|run|wake)"', value) for value in carried
     ), carried
     assert "a-password" not in both[0].output
 
