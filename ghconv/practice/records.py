@@ -127,6 +127,7 @@ class Comment(Writing):
 class Review(Comment):
     sha: str
     pending: bool = False
+    approves: bool = False
 
     def is_shown_to(self, user: User) -> bool:
         return not self.pending or self.author is user

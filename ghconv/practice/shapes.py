@@ -161,7 +161,10 @@ class Shapes:
         url = self._url(review.thread, "pulls")
         shape = self._writing(review, "PRR") | _hrefs(url, "html pull_request")
         del shape["updated_at"]
-        submitted = {"submitted_at": shape.pop("created_at"), "state": "COMMENTED"}
+        submitted = {
+            "submitted_at": shape.pop("created_at"),
+            "state": "APPROVED" if review.approves else "COMMENTED",
+        }
         return shape | {
             **({"state": "PENDING"} if review.pending else submitted),
             "body": review.body or "",

@@ -118,9 +118,9 @@ def with_evidence(history: Sequence[PushedCommit], body: str) -> str:
     The head's comes first. That of each earlier commit of ours with a check follows, as far as there is room.
     """
     head, *earlier = history
-    blocks = [within(_evidence_for(head, "commit"), EVIDENCE_ROOM - 100)]
+    blocks = [within(evidence_for(head, "commit"), EVIDENCE_ROOM - 100)]
     checked = [each for each in earlier if each.as_checked and each.as_checked.check]
-    for block in (_evidence_for(each, "the earlier commit") for each in checked):
+    for block in (evidence_for(each, "the earlier commit") for each in checked):
         if len("\n\n".join([*blocks, block])) < EVIDENCE_ROOM - 100:
             blocks.append(block)
     if checked or (head.as_checked and head.as_checked.check):
@@ -128,7 +128,7 @@ def with_evidence(history: Sequence[PushedCommit], body: str) -> str:
     return "\n\n---\n\n".join(filter(None, ["\n\n".join(blocks), body]))
 
 
-def _evidence_for(pushed: PushedCommit, noun: str) -> str:
+def evidence_for(pushed: PushedCommit, noun: str) -> str:
     what = f"{noun} {pushed.commit.sha[:7]}"
     evidence = pushed.as_checked.evidence(what) if pushed.as_checked else check_text(None, what)
     return without_closing(evidence, None)

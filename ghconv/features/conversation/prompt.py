@@ -63,11 +63,13 @@ NOTHING = "NOTHING"
 """With this word, a turn that nobody asked for says that it has nothing to say."""
 
 
-def instructions(name: str, settings: Settings, *, in_the_terminal: bool = False) -> str:
+def instructions(
+    name: str, settings: Settings, *, in_the_terminal: bool = False, in_a_job: bool = False
+) -> str:
     """Returns the instructions of a conversation, with what the forge and the settings add to them."""
     template = _IN_THE_TERMINAL if in_the_terminal else _IN_A_THREAD
     ours = template.format(name=name, repos=", ".join(settings.allowed_repos))
-    if settings.jobs.enabled and settings.autonomy != "read" and not in_the_terminal:
+    if settings.jobs.enabled and settings.autonomy != "read" and not (in_the_terminal or in_a_job):
         ours += _ABOUT_JOBS.format(name=name)
     paragraphs = [ours, forge_at(settings.api_url).about_it, settings.instructions]
     return "\n\n".join(filter(None, paragraphs)).rstrip()

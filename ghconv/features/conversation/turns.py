@@ -142,8 +142,9 @@ class ThreadTurn:
         heard, store = self.briefing.heard | texts.keys(), History(self.services.database)
         # It is read anew, since until `claim.begin` an earlier attempt could still add to it.
         unfinished = await store.unfinished(self.claim.task)
+        name = await self.services.access.bot.name()
         return Assignment(
-            instructions=prompt.instructions(await self.services.access.bot.name(), self.turn.settings),
+            instructions=prompt.instructions(name, self.turn.settings, in_a_job=bool(self.turn.session.name)),
             question=await self._question(untold),
             attachments=[*self.background.attachments, *map(attachment_of, self.notes)],
             guided=self.background.guided,

@@ -14,12 +14,13 @@ from ghconv.db.tables import tasks
 from ghconv.domain import topics
 from ghconv.domain.clock import now
 from ghconv.domain.effects import Effect, EffectState
+from ghconv.domain.errors import GitHubError, if_allowed
 from ghconv.domain.events import Action, Event, Verdict
 from ghconv.domain.messages import COMMENT_KINDS, Deleted, Kind, Message, opening_key
 from ghconv.domain.tasks import Task, TaskState, Work
 from ghconv.engine.claim import Claim
 from ghconv.engine.effects import Effects
-from ghconv.engine.outcomes import Done, Wait
+from ghconv.engine.outcomes import Done, RetryAt, Wait
 from ghconv.engine.waking import announce, wake
 from ghconv.features import conversation
 from ghconv.features.coding.pulls import ReviewReply
@@ -32,6 +33,7 @@ from ghconv.intake.verdicts.hooks import Decision
 from ghconv.text.marker import marker_in
 
 _SAFETY_NET = timedelta(hours=1)
+_AFTER_AN_OUTAGE = timedelta(seconds=20)
 
 
 def take_over(db: Connection, event: Event, decision: Decision) -> Decision:
@@ -66,7 +68,7 @@ def heard_among(comments: Sequence[Task]) -> Heard:
     return Heard(request=any(map(is_a_request, comments)), review=not all(map(is_a_request, comments)))
 
 
-async def wait_for_a_round(services: Services, claim: Claim) -> Done | Wait:
+async def wait_for_a_round(services: Services, claim: Claim) -> Done | Wait | RetryAt:
     task = claim.task
     assert task.event
     message, job = task.event.message, await Jobs(services.database).get(task.work.arguments["job"])
@@ -80,8 +82,8 @@ async def wait_for_a_round(services: Services, claim: Claim) -> Done | Wait:
     is_new = task.state is not TaskState.WAITING
     if is_new and is_a_request(task):
         await services.outbox.acknowledge(message)
-    elif is_new and await _only_approves(services, message):
-        return Done(detail="it approves, and asks for nothing")
+    elif is_new and (outcome := await _unless_it_asks_for_something(services, message)):
+        return outcome
 
     def tell_the_job(db: Connection) -> None:
         wake(db, tasks.c.id == job.task.id)
@@ -94,11 +96,15 @@ async def wait_for_a_round(services: Services, claim: Claim) -> Done | Wait:
     )
 
 
-async def _only_approves(services: Services, message: Message) -> bool:
+async def _unless_it_asks_for_something(services: Services, message: Message) -> Done | RetryAt | None:
+    """Ends the task of a review that approves. Its author has asked us nothing, and is owed no apology."""
     if message.kind is not Kind.REVIEW:
-        return False
-    review = await services.github.comment(message.thread.ref, Kind.REVIEW, message.id)
-    return review is None or review.is_approval
+        return None
+    try:
+        review = await if_allowed(services.github.comment(message.thread.ref, Kind.REVIEW, message.id))
+    except GitHubError:
+        return RetryAt(now() + _AFTER_AN_OUTAGE, "its review cannot be read yet")
+    return Done(detail="it approves, and asks for nothing") if review and review.is_approval else None
 
 
 async def _point_to_the_answer(services: Services, task: Task, answering: Round) -> Done:

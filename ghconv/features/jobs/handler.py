@@ -2,18 +2,19 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from sqlalchemy import Connection
 
 from ghconv.domain import topics
 from ghconv.domain.clock import now
-from ghconv.domain.errors import DeniedError
+from ghconv.domain.errors import DeniedError, GitHubError
 from ghconv.domain.messages import opening_key
 from ghconv.domain.pulls import PullRequest
 from ghconv.domain.threads import ThreadRef
 from ghconv.engine.claim import Claim
 from ghconv.engine.outcomes import Done, Wait
+from ghconv.engine.policy import failure_of
 from ghconv.engine.waking import announce
 from ghconv.features.feature import Services
 from ghconv.features.jobs import pacing, ready
@@ -69,6 +70,18 @@ class _Look:
     found: Inspection | None = field(default=None, init=False)
 
     async def run(self) -> Done | Wait:
+        """Takes one step. Nobody waits for a look, so an outage is no cause for an apology or to give up."""
+        try:
+            return await self._take_a_step()
+        except GitHubError as error:
+            if not error.retryable:
+                return self._stop(Stop(failure_of(error, now(), ()).summary), detail=str(error))
+            pace = await self._pace(now())
+            until = now() + max(pace.pause, timedelta(milliseconds=error.retry_after_ms or 0))
+            why = self._clean(f"the job cannot look, and tries again: {error}")
+            return Wait(until=min(until, self.job.ends_at(self.limits)), why=why, topics=self._topics(pace))
+
+    async def _take_a_step(self) -> Done | Wait:
         try:
             step = await self._decide()
             # A role can be remembered for some minutes, and must be new before anything is done in its name.
@@ -95,6 +108,8 @@ class _Look:
         if pull and pull.state != "open":
             return Stop(f"its pull request was {pull.state}", is_news=False)
         job, services = self.job, self.services
+        if pull is None and (await services.github.issue(job.thread.ref)).state != "open":
+            return Stop("its issue was closed", is_news=False)
         heard = heard_among(await Jobs(services.database).comments_for(job))
         if step := step_from_rounds(job, self.limits, heard):
             return step
@@ -122,7 +137,7 @@ class _Look:
         self.job = await Jobs(self.services.database).link(job, issue.thread(repo), pull.head)
         return pull
 
-    def _stop(self, step: Stop) -> Done:
+    def _stop(self, step: Stop, detail: str = "") -> Done:
         is_closed = self.pull is not None and self.pull.state != "open"
 
         def save(db: Connection) -> None:
@@ -133,7 +148,8 @@ class _Look:
             if step.is_news:
                 tell_asker(db, stopped, "stopped", stopped_text(stopped))
 
-        return Done(save=save, detail=f"the job has stopped, since {self._clean(step.why)}")
+        said = f"the job has stopped, since {step.why}"
+        return Done(save=save, detail=self._clean(f"{said}: {detail}" if detail else said))
 
     async def _begin(self, step: Begin) -> Wait:
         def add(db: Connection) -> Collection[str]:
@@ -198,14 +214,13 @@ class _Look:
 
     def _topics(self, pace: pacing.Pace) -> list[str]:
         job, pull, repo_id = self.job, self.pull, self.job.thread.repo.id
-        awaited = [topics.of_text(job.ordered_by.key)]
+        awaited = [topics.of_text(job.ordered_by.key), topics.of_text(opening_key(job.pull or job.thread))]
         for each in job.rounds:
             if not each.task.state.ended or any(not effect.state.settled for effect in each.writes):
                 awaited.append(topics.of_task(each.task.id))
-        if job.pull and pull:
+        if pull:
             head = self.found.head.sha if self.found else pull.head_sha
-            awaited += [topics.of_text(opening_key(job.pull)), topics.of_commit(repo_id, head)]
-            awaited.append(topics.of_branch(repo_id, pull.head))
+            awaited += [topics.of_commit(repo_id, head), topics.of_branch(repo_id, pull.head)]
         if pace.follows_everything:
             awaited.append(topics.SWEPT)
         if pace.follows_everything and pull:

@@ -162,6 +162,8 @@ async def _check_possible(
         if why := permits.denial(needed.permit, asker.role, settings):
             raise DeniedError(why)
     if pull is None:
+        if (await github.issue(thread.ref)).state != "open":
+            raise DeniedError("this issue is closed")
         return
     if pull.state != "open":
         raise DeniedError(f"this pull request is {pull.state}")

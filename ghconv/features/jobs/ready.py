@@ -12,14 +12,17 @@ from ghconv.domain.pulls import FileDiff, PullRequest
 from ghconv.domain.threads import ThreadRef
 from ghconv.engine.effects import Effects
 from ghconv.engine.kinds import Sendable, SendContext
+from ghconv.features.coding.evidence import evidence_for, traced
 from ghconv.features.coding.pulls import github_update_pull_request
 from ghconv.features.feature import Services
 from ghconv.features.jobs.heads import Inspection
 from ghconv.features.jobs.job import Job, counted, spent_in
 from ghconv.features.jobs.mandate import is_handed_over
-from ghconv.features.jobs.wording import cost_of, names, subjects_of
+from ghconv.features.jobs.wording import cost_of, names, subjects_of, whole_lines
 from ghconv.text.code import code_span
 from ghconv.text.counts import some
+from ghconv.text.evidence import within
+from ghconv.text.marker import MARKER_LENGTH
 
 # These are the usual names of tests, of their folders and of their fixtures, in most languages.
 _A_TEST = re.compile(
@@ -82,7 +85,14 @@ async def last_word(
     """Writes what the asker is told of a head that is green. `draft` is why it is still one, if it is."""
     assert job.pull
     diff = await if_allowed(services.github.diff(job.pull.ref, max_patch_chars=1))
-    return ready_text(job, pull, found, diff, draft)
+    room = (
+        services.live.for_repo(job.thread.repo.name).max_comment_length - MARKER_LENGTH - len(job.asker) - 4
+    )
+    text = whole_lines(ready_text(job, pull, found, diff, draft), room)
+    latest = traced((await services.github.commits(job.thread.repo.name, found.head.sha))[:1], job.writes)
+    if latest and latest[0].as_checked and latest[0].as_checked.check:
+        return f"{text}\n\n{within(evidence_for(latest[0], 'commit'), room - len(text))}".rstrip()
+    return text
 
 
 def ready_text(

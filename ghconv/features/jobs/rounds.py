@@ -44,7 +44,7 @@ from ghconv.text.redaction import conceal
 from ghconv.text.safe_markdown import fit
 
 _LONGEST_PLAN = _LONGEST_SUMMARY = 2000
-_FOR_A_WORD = "I have changed nothing on the forge yet. Mention me in a reply, and the job goes on."
+_FOR_A_WORD = "The job waits for a member. Mention me in a reply, and it goes on."
 
 
 @tool(records=True)
@@ -245,7 +245,7 @@ class _RunningRound:
         task, job = self.begun.claim.task, await Jobs(self.services.database).get(self.job.id)
         turn, is_silent = job.rounds[-1], says_nothing(answer.text)
         await journal.unread()
-        only_talks = turn.waits_for_a_word or not (job.pull or turn.writes or answer.broken_off)
+        only_talks = turn.waits_for_a_word or not (answer.broken_off or _can_go_on_by_itself(job))
         is_posted = only_talks or must_reply(
             turn.writes, list(journal.comments.values()), is_silent=is_silent
         )
@@ -269,6 +269,12 @@ class _RunningRound:
                 done, save=save, answer=text, report="\n\n".join(filter(None, [done.report, _FOR_A_WORD]))
             )
         return replace(done, save=save, answer=text)
+
+
+def _can_go_on_by_itself(job: Job) -> bool:
+    """Says whether a job has a pull request, or will hear of a write. If not, only a member can move it."""
+    has_a_pull = job.pull is not None or any(isinstance(each, NewPull) for each in standing_writes(job))
+    return has_a_pull or any(each.waits_because for each in job.rounds[-1].writes)
 
 
 def must_reply(

@@ -20,6 +20,7 @@ from ghconv.features.jobs.wording import (
     state_in_words,
     subjects_of,
     title_of,
+    whole_lines,
 )
 from ghconv.settings.schema import JobSettings
 from ghconv.text.marker import MARKER_LENGTH
@@ -105,6 +106,4 @@ def _models_words(job: Job) -> list[str]:
 def _as_many_as_fit(parts: list[str], room: int) -> str:
     while len(parts) > 1 and len("\n\n---\n\n".join(parts)) > room:
         parts = parts[:-1]
-    text = "\n\n---\n\n".join(parts)
-    # A cut inside a line could end a name's code span early.
-    return text if len(text) <= room else text[:room].rpartition("\n")[0] or "`/status` shows this job."
+    return whole_lines("\n\n---\n\n".join(parts), room)

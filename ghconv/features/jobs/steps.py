@@ -81,8 +81,9 @@ def step_from_rounds(job: Job, limits: JobSettings, heard: Heard) -> Step | None
     unsettled = [effect for effect in job.writes if not effect.state.settled]
     if any(effect.state is not EffectState.WAITING for effect in unsettled):
         return Await("what was approved", JobState.WORKING)
+    is_built = _is_built(job)
     if not (rounds := job.rounds_since_the_order):
-        return None if job.pull else _within_limits(job, limits, Cause(is_the_order=True))
+        return None if is_built else _within_limits(job, limits, Cause(is_the_order=True))
     last, decided = rounds[-1], job.untold_decisions(rounds)
     if not last.is_done:
         return Stop("its last turn has failed" if last.task.error else "its last turn was stopped")
@@ -94,10 +95,10 @@ def step_from_rounds(job: Job, limits: JobSettings, heard: Heard) -> Step | None
     if last.broken_off and not (last.pushed and last.task.thread.is_pull):
         return Stop(last.broken_off)
     was_turned_down = any(carries_the_work(each) and _was_turned_down(each) for each in decided)
-    if not heard and (last.waits_for_a_word or was_turned_down or not job.pull):
+    if not heard and (last.waits_for_a_word or was_turned_down or not is_built):
         why = limit_reached(job, limits)
         return Stop(why) if why else Await(A_WORD)
-    return None if job.pull else _within_limits(job, limits, Cause(has_comments=True))
+    return None if is_built else _within_limits(job, limits, Cause(has_comments=True))
 
 
 def step_from_head(
@@ -165,6 +166,11 @@ def begins_anew(job: Job) -> bool:
     last = job.rounds[-1]
     has_pushed = any(each.pushed for each in job.rounds if each.session == last.session)
     return has_pushed or not last.task.thread.is_pull
+
+
+def _is_built(job: Job) -> bool:
+    """Says whether the next round is in the pull request, and not still in the issue."""
+    return job.pull is not None and (begins_anew(job) or job.rounds[-1].task.thread.is_pull)
 
 
 def _within_limits(job: Job, limits: JobSettings, cause: Cause) -> Begin | Stop:

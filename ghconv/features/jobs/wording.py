@@ -8,10 +8,19 @@ from ghconv.text.code import code_span
 from ghconv.text.counts import first_few
 
 _LONGEST_NAME = 100
+_CUT = "\n\n`ghconv jobs show` has the rest."
 
 
 def names(listed: Sequence[str]) -> str:
     return first_few([code_span(name[:_LONGEST_NAME]) for name in listed])
+
+
+def whole_lines(text: str, room: int) -> str:
+    """Cuts a text to size at the end of a line. A cut inside one could end a name's code span early."""
+    if len(text) <= room:
+        return text
+    kept = text[: max(room - len(_CUT), 0)].rpartition("\n")[0]
+    return f"{kept}{_CUT}".lstrip()
 
 
 def dollars(usd: float) -> str:

@@ -93,8 +93,6 @@ async def _start_job(services: Services, claim: Claim, rule: Rule, event: Event)
     role = await services.access.repos_for(actor, task.thread).role(since=now())
     if not role.trusted:
         return _nothing(task, f"starts no job, since {actor.account.login} is not a member")
-    if (await services.github.issue(task.thread.ref)).state != "open":
-        return _nothing(task, "starts no job, since the thread is closed")
     order = Order(has_words=bool(rule.words), rule_words=rule.words, wants_a_plan=asks_for_a_plan(rule.words))
     why_not = await start_job(services, task, replace(actor, role=role), live, order)
     return Done(report=why_not or "", detail="" if why_not else f"a job has begun for {actor.account.login}")
