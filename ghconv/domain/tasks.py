@@ -37,6 +37,10 @@ class Work:
         """Says whether the report holds text that must not be posted if its repository is made public."""
         return "report_is_private" in self.arguments
 
+    def in_the_background(self) -> "Work":
+        """Marks serial work as part of a lasting order, which leaves places free for members' questions."""
+        return replace(self, arguments={**self.arguments, "in_the_background": True})
+
     def with_private_report(self) -> "Work":
         return replace(self, arguments={**self.arguments, "report_is_private": True})
 

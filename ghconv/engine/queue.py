@@ -82,6 +82,7 @@ _RUNS_AT_ONCE = ~tasks.c.serial & (tasks.c.due_at <= _NOW) & (tasks.c.state != T
 _IS_AUTOMATIC = is_automatic(tasks)
 _RANK = case(
     (_IS_AUTOMATIC & (tasks.c.role == Role.MEMBER), Rank.AUTOMATIC_FOR_A_MEMBER.value),
+    (tasks.c.arguments["in_the_background"].as_boolean(), Rank.AUTOMATIC_FOR_A_MEMBER.value),
     (_IS_AUTOMATIC, Rank.AUTOMATIC_FOR_AN_OUTSIDER.value),
     (tasks.c.role == Role.VISITOR, Rank.VISITOR.value),
     else_=Rank.MEMBER.value,

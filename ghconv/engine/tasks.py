@@ -116,6 +116,8 @@ class Tasks(Queries):
         """Puts a task to sleep. That fails if it was woken since it was read, and it then looks again."""
         assert not task.work.serial, "it would hold up its thread"
         fresh = {"tries": Tries(), "crashes": 0, "error": None}
+        if task.tries.outage_since:
+            withdraw_unsent(db, task)
         state = TaskState.QUEUED if wait.is_owed else TaskState.WAITING
         # News of a new topic may have come since the handler looked, when nobody listened for it yet.
         due_at = wait.until if listens_to(db, task, wait.topics) else now()

@@ -49,3 +49,16 @@ async def test_the_queue_ranks_each_task_by_its_principal(store):
         threads.append(task.thread_id)
     due = await Queue(store, places_for_others=3).due(Scope(stages=(Stage.ANSWER,)))
     assert [item.thread_id for item in due] == threads[::-1]
+
+
+@pytest.mark.postgres
+async def test_work_in_the_background_leaves_places_for_members_questions(store):
+    works = [Work(kind="round").in_the_background()] * 3 + [Work(kind="turn")]
+    threads = []
+    for number, work in enumerate(works, 1):
+        task = await Tasks(store).request(
+            f"test:{number}", work, a_thread(number=number), a_principal(), "tool"
+        )
+        threads.append(task.thread_id)
+    due = await Queue(store, places_for_others=2).due(Scope(stages=(Stage.ANSWER,)))
+    assert [item.thread_id for item in due] == [threads[3], *threads[:2]]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from sqlalchemy import Connection
 
@@ -70,16 +70,12 @@ class _Look:
     found: Inspection | None = field(default=None, init=False)
 
     async def run(self) -> Done | Wait:
-        """Takes one step. Nobody waits for a look, so an outage is no cause for an apology or to give up."""
         try:
             return await self._take_a_step()
         except GitHubError as error:
-            if not error.retryable:
-                return self._stop(Stop(failure_of(error, now(), ()).summary), detail=str(error))
-            pace = await self._pace(now())
-            until = now() + max(pace.pause, timedelta(milliseconds=error.retry_after_ms or 0))
-            why = self._clean(f"the job cannot look, and tries again: {error}")
-            return Wait(until=min(until, self.job.ends_at(self.limits)), why=why, topics=self._topics(pace))
+            if error.retryable:
+                raise
+            return self._stop(Stop(failure_of(error, now(), ()).summary), detail=str(error))
 
     async def _take_a_step(self) -> Done | Wait:
         try:

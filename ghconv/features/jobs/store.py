@@ -124,7 +124,7 @@ def add_round(db: Connection, job: Job, cause: Cause, *, begins_anew: bool) -> T
     else:
         thread_id, session = job.rounds[-1].task.thread_id, job.rounds[-1].session
     key = f"{ROUND_KIND}:{job.task.key}:{len(job.rounds_since_the_order)}"
-    work = Work(kind=ROUND_KIND, arguments={"job": job.id})
+    work = Work(kind=ROUND_KIND, arguments={"job": job.id}).in_the_background()
     task = add_task(db, key, work, thread_id, job.task.principal, source="tool")
     row = {"task_id": task.id, "job_id": job.id, "parent_id": job.task.id, "session": session}
     only_plans = cause.is_the_order and job.order.wants_a_plan
