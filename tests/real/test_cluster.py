@@ -17,6 +17,8 @@ from ghconv.practice.model import call
 from tests.real.programs import INSTALLED
 from tests.support.long_commands import ask_beside_long_commands
 from tests.support.project import SECRET
+from tests.support.registry import Registry
+from tests.workspace.processes import running, sleeper
 
 pytestmark = pytest.mark.real
 
@@ -100,6 +102,38 @@ def test_a_turn_that_waits_for_the_sandbox_leaves_its_place_to_a_plain_question(
     sandboxed.configure(concurrency=2)
     busy = ask_beside_long_commands(sandboxed, machine("one"), 3)
     assert not any("Hi." in sandboxed.replies(thread) for thread in busy)
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "frozen"])
+def test_the_other_worker_runs_an_online_command_again_and_the_turn_goes_on_once(sandboxed, machine, how):
+    team, sleep = sandboxed, sleeper()
+
+    def script(prompt):
+        if prompt.results:
+            return prompt.results[0]
+        if prompt.question.startswith("Your run_online"):
+            return call("run", command="cat lock")
+        return call("run_online", command=f"echo once >> lock; curl -fs {index.origin}/go || {sleep}")
+
+    with Registry() as index:
+        team.sandbox(hosts=[index.host])
+        team.model.script = script
+        first = machine("one")
+        team.say("alice", "@helper upgrade it")
+        deliver(team, first)
+        wait_for(team.replies, "the approval", 60)
+        team.say("bob", "@helper /approve")
+        deliver(team, first)
+        wait_for(lambda: running(sleep), "the command", 60)
+        machine("two")
+        first.process.send_signal(how)
+        index.files["/go"] = b""
+        wait_for(lambda: len(team.replies()) == 3, "the takeover", 90)
+    if how == signal.SIGSTOP:
+        first.process.send_signal(signal.SIGCONT)
+    wait_for(lambda: not running(sleep), "the end of the first command", 30)
+    assert team.model.prompts[-1].results[0].split("\n")[1:3] == ["once", "[Exit status 0.]"]
+    assert len(team.replies()) == 3
 
 
 def held_turn(team):

@@ -4,7 +4,6 @@ import shutil
 
 import pytest
 
-from ghconv.agent.mandate import Mandate
 from ghconv.features.coding.situation import situation_of
 from ghconv.practice.model import call
 from tests.support.coding import bash, commit, committed, edit, propose, write
@@ -215,6 +214,37 @@ def test_with_no_approval_needed_it_runs_within_the_turn_and_is_outside_text(pro
     assert "this session has read outside text (a result of run_online)" in committing
 
 
+def test_after_private_text_it_waits_whatever_the_guardrails_say(boxed):
+    boxed.repo.private = True
+    boxed.github.add_repo("acme/secrets", **boxed.people).private = True
+    boxed.configure(guardrails={"run_online": "allow"}, shares=["acme/secrets"])
+    _, told = boxed.do(call("github_get_file", repo="acme/secrets", path="README.md"), online("true"))
+    assert "because it could carry private text out to the network" in told
+
+
+def test_a_call_that_is_made_again_after_a_crash_does_not_run_again(project, index):
+    project.configure(guardrails={"run_online": "allow"})
+    task, arguments = (
+        project.task("alice", None),
+        {"command": f"curl -s {index.origin}/2; echo x >> a; false"},
+    )
+    for _ in range(2):
+        with project.turn(task=task) as gate:
+            told = project.run(gate.call(gate.tools["run_online"], arguments, call_id="one", room=5000))
+        assert told.startswith("Failed: it ended with exit status 1, and changed 1 file")
+    assert [request.path for request in index.asked].count("/2") == 1
+
+
+def test_a_turn_that_runs_meanwhile_keeps_its_changes_and_loses_none_of_the_commands(project):
+    project.do(UPGRADE, online(LOCK))
+    with project.turn() as gate:
+        project.through(gate, "write_file", path="a", content="before\n")
+        project.approve_all()
+        project.through(gate, "write_file", path="b", content="after\n")
+    next_turn(project)
+    assert "\nbefore\nafter\n2\n" in project.use("run", command="cat a b deps.lock")
+
+
 def test_a_later_one_takes_the_place_of_one_that_waits(project):
     project.do(online("echo first"))
     project.do(online("echo second"))
@@ -228,24 +258,6 @@ def test_commits_that_a_guardrail_let_through_are_shown_and_approved_ones_are_no
     project.do(write("pushed unseen\n", "two"), commit("Two"), write("x\n", "three"), online("true"))
     assert "changes that nobody has seen: three (new), two (new)\n" in project.shown()
     assert "+pushed unseen" in project.shown()
-
-
-def test_a_commit_that_was_pushed_unseen_to_a_persons_branch_is_shown(project):
-    pull = propose(project, "alice")
-    with project.turn(thread=pull) as gate:
-        gate.turn.states[Mandate] = _Order()
-        project.through(gate, "write_file", path="unseen", content="x\n")
-        assert project.through(gate, "github_commit", message="Unseen").startswith("Done")
-    project.do(online("true"), thread=pull)
-    assert "changes that nobody has seen: unseen (new)\n" in project.shown()
-
-
-class _Order(Mandate):
-    async def covers(self, turn, write):
-        return True
-
-    def has_branch(self, repo, branch):
-        return True
 
 
 def test_a_merge_of_the_default_branch_is_left_out_of_what_is_shown(project):

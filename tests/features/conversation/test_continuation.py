@@ -40,7 +40,7 @@ def times_it_went_on(team, thread=None):
 
 
 def steps_of(team):
-    return team.cli("why", team.github.shapes.comment(team.request)["html_url"]).out
+    return json.dumps(team.messages())
 
 
 @pytest.fixture
