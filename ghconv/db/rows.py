@@ -216,6 +216,7 @@ def to_task(db: Connection, row: AnyRow) -> Task:
         error=row.error,
         due_at=row.due_at,
         reply_key=row.reply_key,
+        is_on_a_timer=row.state == TaskState.WAITING and row.due_at > row.moved_at,
     )
 
 

@@ -88,6 +88,8 @@ class Task:
     """When it next needs work, or `None` once it has ended."""
     reply_key: str | None
     """The key of the effect that ends it."""
+    is_on_a_timer: bool = False
+    """Whether it waited, when it was read, for a time that it had set itself: no news had woken it."""
 
     @property
     def was_requested(self) -> bool:

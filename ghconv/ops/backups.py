@@ -8,18 +8,20 @@ from pathlib import Path
 from typing import NamedTuple
 
 from filelock import Timeout
+from sqlalchemy import Connection
 
 from ghconv.app import FEATURES
 from ghconv.db import backups
 from ghconv.db.backups import CARRIED, Carrier
 from ghconv.db.postgres import Postgres, copy_all
+from ghconv.db.rows import update_rows
 from ghconv.db.sqlite import Sqlite
 from ghconv.db.stores import FILE_NAME, has_store, is_shared, make_private, open_file, require_cluster_extra
 from ghconv.db.tables import tasks
+from ghconv.domain.clock import now
 from ghconv.domain.errors import GhconvError, StoreError, UsageError
 from ghconv.domain.tasks import TaskState
 from ghconv.engine.scheduler import worker_lock
-from ghconv.engine.waking import wake
 from ghconv.features.feature import forgetting_for
 from ghconv.features.forgetting.restore import erase_again, tell_of_lost_work
 from ghconv.settings import Settings
@@ -64,13 +66,20 @@ async def restore(settings: Settings, backup: Path) -> Restored:
         incoming = backups.stage_backup(backup, store)
         with closing(Sqlite(incoming, effect_kinds)) as staged:
             lost = await _carry_over(store, staged, settings) if store.exists() else []
-            # The news that has come since the backup was made is lost to it.
-            await staged.write(lambda db: wake(db, tasks.c.state == TaskState.WAITING))
+            await staged.write(_end_the_waits)
             await staged.scrub(may_block=True)
             await forgetting_for(FEATURES, staged, settings).remove_work_trees()
         kept = backups.swap_in(incoming, store)
         shutil.rmtree(settings.state_dir / "cache", ignore_errors=True)
         return Restored(kept, lost)
+
+
+def _end_the_waits(db: Connection) -> None:
+    """Has each waiting task look, since the news that came after the backup is lost to it.
+
+    This only brings their time forward. So a crowd of them may spread their looks, as they do after a stop.
+    """
+    update_rows(db, tasks, tasks.c.state == TaskState.WAITING, tasks.c.due_at > now(), due_at=now())
 
 
 async def _carry_over(store: Path, staged: Sqlite, settings: Settings) -> list[str]:

@@ -1,7 +1,7 @@
 """Runs a job's own task, which looks at how things stand, takes one step and waits. It calls no model."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from sqlalchemy import Connection
@@ -13,14 +13,15 @@ from ghconv.domain.messages import opening_key
 from ghconv.domain.pulls import PullRequest
 from ghconv.domain.threads import ThreadRef
 from ghconv.engine.claim import Claim
-from ghconv.engine.outcomes import Done, Wait
+from ghconv.engine.outcomes import Done, RetryAt, Wait
 from ghconv.engine.policy import failure_of
 from ghconv.engine.waking import announce
 from ghconv.features.feature import Services
 from ghconv.features.jobs import pacing, ready
 from ghconv.features.jobs.comments import heard_among
 from ghconv.features.jobs.heads import Inspection, digest_of_failures, inspect
-from ghconv.features.jobs.job import Job, JobState
+from ghconv.features.jobs.job import Job
+from ghconv.features.jobs.states import JobState
 from ghconv.features.jobs.status import set_state
 from ghconv.features.jobs.steps import (
     Await,
@@ -41,7 +42,7 @@ from ghconv.text.marker import digest
 from ghconv.text.redaction import redact
 
 
-async def look_after_job(services: Services, claim: Claim) -> Done | Wait:
+async def look_after_job(services: Services, claim: Claim) -> Done | Wait | RetryAt:
     job = await Jobs(services.database).run_by(claim.task)
     if job is None or job.is_over:
         return Done(detail="its job has ended")
@@ -69,7 +70,9 @@ class _Look:
     pull: PullRequest | None = field(default=None, init=False)
     found: Inspection | None = field(default=None, init=False)
 
-    async def run(self) -> Done | Wait:
+    async def run(self) -> Done | Wait | RetryAt:
+        if later := await self._put_off():
+            return RetryAt(later, "its look is put off, to spare the forge's quota")
         try:
             return await self._take_a_step()
         except GitHubError as error:
@@ -95,6 +98,16 @@ class _Look:
             case Await():
                 news = f"The job {state_in_words(step.state, step.what)}." if step.is_news else ""
                 return await self._wait(step, self._with_remedy(news))
+
+    async def _put_off(self) -> datetime | None:
+        """Returns a later time for a look that only the clock has called for, if this is a bad one."""
+        job, at = self.job, now()
+        if not job.task.is_on_a_timer or job.state is JobState.WORKING or reason_to_end(job, self.limits):
+            return None
+        due = await Jobs(self.services.database).count_due(at)
+        delay = pacing.delay_in_a_crowd(job.id, await self._pace(job.since), due)
+        later = await self._within_the_quota(at + delay if delay else at)
+        return min(later, job.ends_at(self.limits)) if later > at else None
 
     async def _decide(self) -> Step:
         if why := reason_to_end(self.job, self.limits):
@@ -186,7 +199,11 @@ class _Look:
             return added
 
         pace = await self._pace(job.since if (step.state, what) == (job.state, job.reason) else now())
-        times = [await self._within_the_quota(now() + pace.pause), step.until, job.ends_at(self.limits)]
+        paced = now() + pace.pause
+        affordable = await self._within_the_quota(paced)
+        if affordable > paced:
+            pace = replace(pace, follows_everything=False)
+        times = [affordable, step.until, job.ends_at(self.limits)]
         why = f"the job {state_in_words(step.state, what)}"
         return Wait(until=min(filter(None, times)), why=why, topics=self._topics(pace), save=save)
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from enum import StrEnum
+from typing import Protocol, TypeVar
 
 from ghconv.access.provenance import Provenance
 from ghconv.domain.effects import Effect, EffectState
@@ -13,14 +13,8 @@ from ghconv.domain.tasks import Task, TaskState
 from ghconv.domain.threads import Thread
 from ghconv.features.coding.pulls import NewPull
 from ghconv.features.coding.series import Series
+from ghconv.features.jobs.states import JobState
 from ghconv.settings.schema import JobSettings
-
-
-class JobState(StrEnum):
-    WORKING = "working"
-    WAITING = "waiting"
-    READY = "ready"  # It still answers a review, a conflict or a check that fails later.
-    STOPPED = "stopped"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,23 +92,44 @@ class Round:
         return self.task.state is TaskState.DONE
 
     @property
+    def is_in_a_pull(self) -> bool:
+        return self.task.thread.is_pull
+
+    @property
+    def has_committed(self) -> bool:
+        return any(isinstance(effect.operation, Series) for effect in self.writes)
+
+    @property
     def pushed(self) -> list[Series]:
         made = (effect.operation for effect in self.writes if effect.state is EffectState.DONE)
         return [operation for operation in made if isinstance(operation, Series)]
 
 
-def counted(rounds: Sequence[Round]) -> list[Round]:
+class Countable(Protocol):
+    """Has all that decides whether a round counts, so that a list of jobs need not load whole rounds."""
+
+    @property
+    def cause(self) -> Cause: ...
+    @property
+    def is_in_a_pull(self) -> bool: ...
+    @property
+    def has_committed(self) -> bool: ...
+
+
+AnyRound = TypeVar("AnyRound", bound=Countable)
+
+
+def counted(rounds: Sequence[AnyRound]) -> list[AnyRound]:
     """Returns the rounds that count against the limit: those in a pull request that mend or commit.
 
     So neither the build nor an answer to a question counts. One that only goes on is part of the one before.
     """
-    found: list[Round] = []
+    found: list[AnyRound] = []
     first = None
     for each in rounds:
         if first is None or not each.cause.goes_on:
             first = each
-        has_committed = any(isinstance(effect.operation, Series) for effect in each.writes)
-        if first.task.thread.is_pull and (first.cause.is_a_failure or has_committed) and first not in found:
+        if first.is_in_a_pull and (first.cause.is_a_failure or each.has_committed) and first not in found:
             found.append(first)
     return found
 

@@ -28,7 +28,9 @@ from ghconv.features.commands.table import NEGATION, SlashCommand, Syntax
 from ghconv.features.feature import Services
 from ghconv.features.jobs import KIND
 from ghconv.features.jobs.comments import work_for
-from ghconv.features.jobs.job import Job, JobState, Order
+from ghconv.features.jobs.job import Job, Order
+from ghconv.features.jobs.keys import job_key
+from ghconv.features.jobs.states import JobState
 from ghconv.features.jobs.status import queue_status, status_key
 from ghconv.features.jobs.steps import A_WORD, limit_reached
 from ghconv.features.jobs.stopping import stop_job
@@ -77,7 +79,7 @@ async def start_job(
 ) -> str | None:
     """Starts a job in a task's thread, for a member. Returns what they must be told, if it has not."""
     assert asking.event
-    key, settings = f"{KIND}:{asking.key}", services.live.for_repo(asking.thread.repo.name)
+    key, settings = job_key(asking.key), services.live.for_repo(asking.thread.repo.name)
     if await Tasks(services.database).with_key(key):
         return None
     if await find_post(services.github, status_key(key), live.comments):

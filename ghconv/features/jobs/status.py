@@ -10,7 +10,8 @@ from ghconv.domain.threads import ThreadRef
 from ghconv.engine.kinds import SendContext
 from ghconv.engine.posts import keep_comment
 from ghconv.engine.upkeep import Upkeep, queue_upkeep
-from ghconv.features.jobs.job import Job, JobState, Round, counted, spent_in
+from ghconv.features.jobs.job import Job, Round, counted, spent_in
+from ghconv.features.jobs.states import JobState
 from ghconv.features.jobs.store import Jobs, change_job
 from ghconv.features.jobs.wording import (
     cost_of,

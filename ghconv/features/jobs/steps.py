@@ -8,7 +8,8 @@ from typing import TypeAlias
 from ghconv.domain.checks import Check
 from ghconv.domain.effects import Effect, EffectState
 from ghconv.features.jobs.heads import Inspection
-from ghconv.features.jobs.job import Cause, Job, JobState, carries_the_work, counted, spent_in
+from ghconv.features.jobs.job import Cause, Job, carries_the_work, counted, spent_in
+from ghconv.features.jobs.states import JobState
 from ghconv.features.jobs.wording import dollars, in_words, names
 from ghconv.settings.schema import JobSettings
 from ghconv.text.code import code_span

@@ -10,7 +10,8 @@ from ghconv.engine.tasks import deny_approvals, stop_task
 from ghconv.engine.transitions import check_version
 from ghconv.features.commands.invocation import Invocation
 from ghconv.features.jobs import KIND
-from ghconv.features.jobs.job import Job, JobState, counted, spent_in
+from ghconv.features.jobs.job import Job, counted, spent_in
+from ghconv.features.jobs.states import JobState
 from ghconv.features.jobs.status import queue_status, set_state
 from ghconv.features.jobs.store import (
     change_job,

@@ -30,7 +30,9 @@ from ghconv.domain.threads import Thread
 from ghconv.engine.tasks import add_task
 from ghconv.engine.transitions import check_version
 from ghconv.features.jobs import COMMENT_KIND, ROUND_KIND
-from ghconv.features.jobs.job import Cause, Head, Job, JobState, Order, Round
+from ghconv.features.jobs.job import Cause, Head, Job, Order, Round
+from ghconv.features.jobs.keys import start_of_round_keys
+from ghconv.features.jobs.states import JobState, state_of
 from ghconv.workspace.store import Owner
 
 _IS_ALIVE = tasks.c.due_at.is_not(None)
@@ -64,6 +66,11 @@ class Jobs(Queries):
     @reads
     def count_waiting_since(self, db: Connection, moment: datetime) -> int:
         query = select(func.count()).select_from(jobs.join(tasks)).where(_IS_ALIVE, jobs.c.since >= moment)
+        return db.execute(query).scalar_one()
+
+    @reads
+    def count_due(self, db: Connection, moment: datetime) -> int:
+        query = select(func.count()).select_from(jobs.join(tasks)).where(_IS_ALIVE, tasks.c.due_at <= moment)
         return db.execute(query).scalar_one()
 
     @writes
@@ -123,7 +130,7 @@ def add_round(db: Connection, job: Job, cause: Cause, *, begins_anew: bool) -> T
         drop_work_trees(db, job)
     else:
         thread_id, session = job.rounds[-1].task.thread_id, job.rounds[-1].session
-    key = f"{ROUND_KIND}:{job.task.key}:{len(job.rounds_since_the_order)}"
+    key = f"{start_of_round_keys(job.task.key)}:{len(job.rounds_since_the_order)}"
     work = Work(kind=ROUND_KIND, arguments={"job": job.id}).in_the_background()
     task = add_task(db, key, work, thread_id, job.task.principal, source="tool")
     row = {"task_id": task.id, "job_id": job.id, "parent_id": job.task.id, "session": session}
@@ -163,13 +170,6 @@ def _to_job(db: Connection, row: AnyRow) -> Job:
         plan=row.plan,
         rounds=_rounds_of(db, row.id),
     )
-
-
-def state_of(state: JobState, reason: str, of_its_task: TaskState, error: str | None) -> tuple[JobState, str]:
-    """Returns a job's state and reason. The engine can end its task without it, as when a look fails."""
-    if state is JobState.STOPPED or not of_its_task.ended:
-        return state, reason
-    return JobState.STOPPED, "it could not look at its pull request" if error else "its request was stopped"
 
 
 def _rounds_of(db: Connection, job_id: int) -> Sequence[Round]:

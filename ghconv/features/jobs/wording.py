@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from ghconv.domain.spend import Usage
-from ghconv.features.jobs.job import Cause, Job, JobState, Round, counted
+from ghconv.features.jobs.job import Cause, Job, Round, counted
+from ghconv.features.jobs.states import JobState
 from ghconv.text.code import code_span
 from ghconv.text.counts import first_few
 
