@@ -181,7 +181,7 @@ async def _series_of(plan: Plan, *, exists: bool) -> Series:
         unsigned=await plan.is_left_unsigned(),
         base=None if exists else await began_on(plan.here),
         brings_outside_code=plan.here.work.saved.brought is not None,
-        begins_on_outside_code=not exists and plan.here.work.origin.outside is not None,
+        begins_on_outside_code=not exists and plan.here.work.own_origin.outside is not None,
     )
 
 

@@ -12,6 +12,11 @@ down_revision = "0010"
 def upgrade() -> None:
     op.add_column("turns", sa.Column("session", sa.Text, nullable=False, server_default=""))
     _give_work_trees_a_session()
+    # Earlier releases did not note whether an approval had shown every byte, so none counts as such.
+    op.execute(
+        "INSERT INTO own_work (repo_id, name, outside) "
+        "SELECT repo_id, 'unshown:' || name, outside FROM own_work WHERE outside"
+    )
     op.create_table(
         "waits",
         sa.Column("topic", sa.Text, primary_key=True),
