@@ -4,6 +4,7 @@ import io
 import os
 import re
 import sys
+from itertools import takewhile
 from pathlib import Path
 
 from rich.color import parse_rgb_hex
@@ -29,27 +30,29 @@ _COLOURS = (
 )
 _BACKGROUND, _TEXT, *_ANSI = map(parse_rgb_hex, _COLOURS)
 THEME = TerminalTheme(_BACKGROUND, _TEXT, _ANSI)
-FIRST_SCENE = "The agent mends the code"
 # Each pattern picks the next line of the run that it matches. An empty one stands for a gap.
 PICKED = (
-    *("^alice", "@helper make", "tool run .* failed", "tool edit_file", "tool run .* passed"),
-    *("^helper", r"\(scripted\)", "Waiting for approval", "- .*timeout=1", r"\+ .*timeout=30"),
-    *("Evidence from ghconv.* passed", r"\$ python", "ok: it waits"),
-    *("", "^bob", "/approve", "^helper", "is done: .*/pull/"),
-    *("", r"^\$ ghconv why", " decided ", "What to do"),
+    *("^alice +opens", "^alice", "@helper /finish", "^helper +pushes", "^helper +opens the draft"),
+    *("^helper +in", r"\(scripted\) Raise"),
+    *("", "^CI .*failure", "AssertionError", "tool run .* failed", "tool github_commit .* passed"),
+    *("^helper +pushes", "", "^CI .*success", "^helper +marks", "^helper +in"),
 )
 
 
 def excerpt(printed: str) -> list[Text]:
-    """Returns the picked lines, in the run's order and unchanged. It fails if the run lacks one of them."""
+    """Returns the picked lines and the job's last word, in the run's order and unchanged.
+
+    It fails if the run lacks one of them.
+    """
     lines = iter(Text.from_ansi(printed).split())
 
     def next_with(pattern: str) -> Text:
         found = next((line for line in lines if re.search(pattern, line.plain)), None)
         return found or sys.exit(f"The demo printed no line with {pattern!r}:\n{printed}")
 
-    next_with(FIRST_SCENE)
-    return [next_with(pattern) if pattern else Text() for pattern in PICKED]
+    picked = [next_with(pattern) if pattern else Text() for pattern in PICKED]
+    last_word = takewhile(lambda line: line.plain.startswith(" "), lines)  # A comment is indented.
+    return [*picked, *(line for line in last_word if line.plain.strip())]
 
 
 def draw(lines: list[Text]) -> str:

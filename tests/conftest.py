@@ -4,6 +4,7 @@ import asyncio
 import gc
 import inspect
 import os
+import shutil
 import time
 from contextlib import ExitStack, closing, nullcontext
 from datetime import timedelta
@@ -333,3 +334,20 @@ def start_release(team, store_in_postgres):
 def released(start_release):
     """The first release."""
     return start_release("0001")
+
+
+@pytest.fixture
+def break_bubblewrap(tmp_path, monkeypatch):
+    monkeypatch.setattr("ghconv.workspace.sandbox.trial._working", set())
+
+    def break_bubblewrap(how):
+        (folder := tmp_path / "bin").mkdir()
+        for name in ("git", "rm", "du", "chmod"):
+            (folder / name).symlink_to(shutil.which(name))
+        monkeypatch.setenv("PATH", str(folder))
+        if how == "refused":
+            refusal = "bwrap: No permissions to create new namespace"
+            (folder / "bwrap").write_text(f"#!/bin/sh\necho '{refusal}' >&2\nexit 1\n")
+            (folder / "bwrap").chmod(0o755)
+
+    return break_bubblewrap

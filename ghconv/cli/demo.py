@@ -7,14 +7,15 @@ from ghconv.cli.options import Config, Json, load
 from ghconv.cli.output import inert, notice, on_terminal, print_heading, print_json, print_markdown
 
 if TYPE_CHECKING:
-    from ghconv.practice.demo import DemoLine
+    from ghconv.practice.lines import DemoLine
 
 
 def demo(as_json: Json = False, config: Config = None) -> None:
     """Watch ghconv work, with no account.
 
-    Starts a practice GitHub and the real `serve` on this machine. It uses your model if one is set, and
-    otherwise a scripted one. Your token and your sessions are not touched.
+    Starts a practice GitHub with a CI, and the real `serve`, on this machine, and has a job carry an issue
+    to a green pull request. It uses your model if one is set, and otherwise a scripted one. Your token and
+    your sessions are not touched.
 
     \b
     Examples:
@@ -25,7 +26,7 @@ def demo(as_json: Json = False, config: Config = None) -> None:
     from ghconv.practice.demo import play
 
     model = settings.model or "scripted"
-    notice("A practice GitHub with made-up people, and the real `ghconv serve`, both on this machine.")
+    notice("A practice GitHub and CI with made-up people, and the real `ghconv serve`, all on this machine.")
     remark = "" if settings.model else ", a stand-in with fixed lines. Set `model` for a real one."
     notice(f"Model: {model}{remark}")
     scenes = []

@@ -1,1 +1,1 @@
-"""`ghconv demo`, and the GitHub and the scripted model on loopback that it plays against."""
+"""`ghconv demo`, and the GitHub, the CI and the scripted model on loopback that it plays against."""

@@ -68,6 +68,8 @@ class Repo:
     """The account that GitHub takes for a commit's author, by the commit."""
     statuses: list[tuple[str, str, str]] = field(default_factory=list)
     """The commit statuses, each as a commit, a context and a state."""
+    status_descriptions: dict[tuple[str, str], str | None] = field(default_factory=dict)
+    """What a status says besides its state, by its commit and its context."""
 
     def next_number(self) -> int:
         return max((thread.number for thread in self.threads), default=0) + 1

@@ -109,11 +109,20 @@ class World:
             if pull.is_pull and pull.state == "open" and pull.head == branch and not pull.fork_sha:
                 self._announce_push(pull, login)
 
-    def set_status(self, repo: Repo, sha: str, context: str, state: str, login: str = "ci") -> None:
+    def set_status(
+        self,
+        repo: Repo,
+        sha: str,
+        context: str,
+        state: str,
+        login: str = "ci",
+        description: str | None = None,
+    ) -> None:
         """Gives a commit a status, in place of the one that it had for this context."""
         with self.lock:
             others = [status for status in repo.statuses if status[:2] != (sha, context)]
             repo.statuses = [*others, (sha, context, state)]
+            repo.status_descriptions[sha, context] = description
             branches = [{"name": name} for name, head in repo.git.branches.items() if head == sha]
             self._send("status", repo, login, sha=sha, context=context, state=state, branches=branches)
 

@@ -46,8 +46,9 @@ def no_workflow_runs(call: ApiCall) -> Response:
 def combined_status(call: ApiCall) -> Response:
     def shape(status: tuple[str, str, str]) -> Json:
         _, context, state = status
-        fixed = each("avatar_url description target_url", None) | each("created_at updated_at", LONG_AGO)
-        return fixed | {"id": 1, "node_id": "S_1", "url": call.origin, "context": context, "state": state}
+        fixed = each("avatar_url target_url", None) | each("created_at updated_at", LONG_AGO)
+        said = {"state": state, "description": call.repo.status_descriptions.get((sha, context))}
+        return fixed | said | {"id": 1, "node_id": "S_1", "url": call.origin, "context": context}
 
     sha = commit_in_path(call)
     rows = [status for status in call.repo.statuses if status[0] == sha]

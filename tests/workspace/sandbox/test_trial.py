@@ -1,33 +1,12 @@
 """A machine that cannot start a sandbox is told the remedy, and all else works there."""
 
-import shutil
-import subprocess
-
 import pytest
 
 from ghconv.practice.model import call
-from ghconv.practice.processes import GHCONV
 from ghconv.settings.schema import SandboxSettings
 from ghconv.workspace.sandbox.trial import why_no_sandbox
 from tests.support.coding import bash
 from tests.support.team import committing
-
-
-@pytest.fixture
-def break_bubblewrap(tmp_path, monkeypatch):
-    monkeypatch.setattr("ghconv.workspace.sandbox.trial._working", set())
-
-    def break_bubblewrap(how):
-        (folder := tmp_path / "bin").mkdir()
-        for name in ("git", "rm", "du", "chmod"):
-            (folder / name).symlink_to(shutil.which(name))
-        monkeypatch.setenv("PATH", str(folder))
-        if how == "refused":
-            refusal = "bwrap: No permissions to create new namespace"
-            (folder / "bwrap").write_text(f"#!/bin/sh\necho '{refusal}' >&2\nexit 1\n")
-            (folder / "bwrap").chmod(0o755)
-
-    return break_bubblewrap
 
 
 @pytest.mark.parametrize(
@@ -61,12 +40,3 @@ def test_doctor_tries_the_sandbox(can_sandbox, break_bubblewrap, team, works, co
     assert result.code == code
     assert told in result.out
     assert "can fetch acme/widgets" in result.out
-
-
-@pytest.mark.slow
-def test_the_demo_says_so_where_there_is_no_sandbox(break_bubblewrap):
-    break_bubblewrap("not installed")
-    shown = subprocess.run([*GHCONV, "demo"], capture_output=True, text=True, check=True).stdout
-    assert "There is no sandbox on this machine" in shown
-    assert "nothing was run" in shown
-    assert "is done" in shown
