@@ -32,8 +32,8 @@ _BACKGROUND, _TEXT, *_ANSI = map(parse_rgb_hex, _COLOURS)
 THEME = TerminalTheme(_BACKGROUND, _TEXT, _ANSI)
 # Each pattern picks the next line of the run that it matches. An empty one stands for a gap.
 PICKED = (
-    *("^alice +opens", "^alice", "@helper /finish", "^helper +pushes", "^helper +opens the draft"),
-    *("^helper +in", r"\(scripted\) Raise"),
+    *("^alice +opens", "^alice", "@helper /finish", "^helper +in", r"\(scripted\) I will"),
+    *("^helper +pushes", "^helper +opens the draft"),
     *("", "^CI .*failure", "AssertionError", "tool run .* failed", "tool github_commit .* passed"),
     *("^helper +pushes", "", "^CI .*success", "^helper +marks", "^helper +in"),
 )
@@ -57,7 +57,7 @@ def excerpt(printed: str) -> list[Text]:
 
 def draw(lines: list[Text]) -> str:
     console = Console(record=True, width=WIDTH, file=io.StringIO())
-    console.print(Text("\n").join(lines))
+    console.print(Text("\n").join(lines), end="\n\n")  # Or the frame cuts off the last line's underscores.
     before, _, fonts = CONSOLE_SVG_FORMAT.partition("@font-face")  # They would be fetched from elsewhere.
     template = before + fonts[fonts.index(".{unique_id}-matrix") :]
     return console.export_svg(title="Lines from a run of ghconv demo", theme=THEME, code_format=template)

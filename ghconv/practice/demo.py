@@ -42,10 +42,11 @@ def _job(stage: DemoStage, issue: Thread, *, is_scripted: bool) -> Iterator[Scen
     lines = [remark(_NO_SANDBOX.format(why=stage.why_no_sandbox))] if stage.why_no_sandbox else []
     lines += [opening_line(issue), *comment_lines([stage.github.comment(issue, "alice", _FINISH)])]
     lines += stage.work()
+    lines += comment_lines(issue.comments[1:2])  # The job's own comment comes first, and is kept current.
     pull = next((thread for thread in stage.repo.threads if thread.is_pull), None)
     if pull:
         lines += [push_line(pull, base), opening_line(pull)]
-    lines += comment_lines(issue.comments[1:])
+    lines += comment_lines(issue.comments[2:])
     may_run_its_code = ci.has_sandbox or is_scripted
     if pull and not may_run_its_code:
         lines.append(remark(_NO_CI))

@@ -57,7 +57,7 @@ def _build() -> list[str | Json]:
     """Makes the obvious change and runs only its own test, so it misses that the checkout waits too."""
     branch, title, test = "ghconv/wait-longer", "Wait longer for the lock", "test_export.py"
     return [
-        call("say_plan", plan="*(scripted)* Raise the wait in `db.py` from 1 s to 30 s, and add a test."),
+        call("say_plan", plan="*(scripted)* I will raise the wait in `db.py` to 30 s, and add a test."),
         call("edit_file", path="db.py", old="wait=1)", new="wait=30)"),
         call("write_file", path=test, content=_TEST_OF_THE_EXPORT),
         call("github_commit", branch=branch, message=title, check=f"{PYTHON} {test}", tests=[test]),

@@ -43,9 +43,9 @@ def test_in_a_pipe_it_is_plain_text_and_says_that_its_model_is_scripted(home, ca
     assert not missing_in_order(
         done.stdout,
         "@helper /finish",
+        "(scripted) I will raise the wait",
         "opens the draft acme/widgets#2",
         "Evidence from ghconv",
-        "(scripted) Raise the wait",
         "ghconv is restarted",
         RED,
         "tool run → in the sandbox, it failed with exit status 1",
