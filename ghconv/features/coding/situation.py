@@ -47,7 +47,8 @@ async def situation_of(turn: Turn) -> str:
         workspace = workspace_of(turn)
         saved = await workspace.saved(turn.thread.repo)
         facts += about_the_work(saved, await workspace.series_of(saved), turn.thread)
-    if "github_commit" in usable:
+    # A job with a pull request can commit to no other branch.
+    if "github_commit" in usable and not (pull and turn.session.name):
         facts.append(f"Name a new branch {settings.branch_prefix}….")
     if "run" in usable and pull and pull.from_fork and not settings.sandbox.forks:
         facts.append("A fork's code cannot be run here.")

@@ -35,7 +35,7 @@ from ghconv.features.jobs.steps import (
 )
 from ghconv.features.jobs.stopping import stop_job, stopped_text, tell_asker
 from ghconv.features.jobs.store import Jobs, add_round, change_job, drop_work_trees
-from ghconv.features.jobs.wording import in_words, state_in_words
+from ghconv.features.jobs.wording import in_words, pull_has_ended, state_in_words
 from ghconv.intake.sweep_limits import is_quota_low
 from ghconv.settings.schema import JobSettings
 from ghconv.text.marker import digest
@@ -115,7 +115,7 @@ class _Look:
         await self._check_asker(since=None)
         self.pull = pull = await self._read_pull()
         if pull and pull.state != "open":
-            return Stop(f"its pull request was {pull.state}", is_news=False)
+            return Stop(pull_has_ended(pull.state), is_news=False)
         job, services = self.job, self.services
         if pull is None and (await services.github.issue(job.thread.ref)).state != "open":
             return Stop("its issue was closed", is_news=False)

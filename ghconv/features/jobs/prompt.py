@@ -8,6 +8,9 @@ from ghconv.agent.tags import cut, said_tag, tag
 from ghconv.agent.turn import Turn
 from ghconv.domain.pulls import PullRequest
 from ghconv.domain.sessions import ClassifiedText
+from ghconv.event_loop import off_loop
+from ghconv.features.commands.parser import parse_comment
+from ghconv.features.commands.table import CommandTable
 from ghconv.features.conversation.prompt import NOTHING, code_tag, thread_tag
 from ghconv.features.feature import Services
 from ghconv.features.forgetting.reviser import read_thread
@@ -19,20 +22,25 @@ from ghconv.text.redaction import redact
 _A_JOB = """\
 You are in a job, which carries one change until its pull request is green. Code waits for CI and calls you \
 again for a failure, a conflict or a review, so never wait or poll. It also marks the pull request ready and \
-reports to the asker. Never weaken or delete a test to make it pass."""
+reports to the asker. Never weaken or delete a test to make it pass. CI may also lint and check types, so \
+keep to the project's style, and put those of its tools that are installed into your `check`. Your answer is \
+a line or two for the job's status, unless a member has asked you something."""
 _BUILD = """\
 Call say_plan as soon as you know what you will do, beside your other calls. Then make the change with its \
 tests, commit it to one new branch with a `check`, and open the pull request, with `Fixes #{number}` if it \
 does. If you need a member's decision, ask for it as your answer and commit nothing."""
 _MEND = """\
 Commit to this pull request's branch, with a `check`. Your changes that are not committed are dropped \
-afterwards. Your answer is a line or two for the job's status, unless a member has asked you something."""
+afterwards."""
 _STAY_INSIDE = (
     "You are shown only what members wrote or approved. If you fetch anyone else's text, such as their issue "
     "or comment, your commits wait for a person, so do that only if you must."
 )
 _ONLY_PLAN = "This turn can write nothing. Look into the code, and give your plan as your answer."
-_NO_LOG = "Where a check has no log, find the command that it runs, and reproduce the failure with `run`."
+_NO_LOG = (
+    "Where a check has no log, find its command in the files for CI, and reproduce the failure with `run`. "
+    "If its tool is not installed, work out from that tool's settings what it objects to, and say so."
+)
 _RERUN = "If a failure has nothing to do with the code, run it again with github_rerun, if you have that."
 _CONFLICT = (
     "The branch conflicts with {base}. Merge that with git_merge, keep what both sides meant, and commit."
@@ -78,7 +86,7 @@ def about_the_job(turn: Round, job: Job, provenance: Provenance) -> str:
         parts.append(_STAY_INSIDE)
     if earlier := [each for each in job.rounds if each.session != turn.session and each.task.thread.is_pull]:
         done = (f"{title_of(each, job)} pushed {names(subjects_of(each)) or 'nothing'}." for each in earlier)
-        parts.append(f"\n\nSo far: {' '.join(done)}")
+        parts.append(f"So far: {' '.join(done)}")
     return tag("event", " ".join(parts))
 
 
@@ -123,14 +131,30 @@ async def _from_the_issue(services: Services, turn: Turn, job: Job, room: int) -
     by_members = [
         said for said in await trust.classify(remembered, live.texts) if said.role and not said.outside
     ]
+    name = await services.access.bot.name()
+    with_words = await off_loop(
+        lambda: [
+            said
+            for said in by_members
+            if said.comment is live.opening or not _only_commands(said.comment.body, name, services.commands)
+        ]
+    )
     blocks, told = [], []
-    for said in _latest_that_fit(by_members, room):
+    for said in _latest_that_fit(with_words, room):
         is_the_opening = said.comment is live.opening
         blocks.append(thread_tag(said, room) if is_the_opening else said_tag("comment", said))
         told.append(said.comment)
     await turn.classify_all(job.thread.repo, told, live.texts)
     begins = tag("event", f"This job began in #{job.thread.number}, where members wrote what follows.")
     return [begins, *blocks] if blocks else []
+
+
+def _only_commands(text: str, bot_name: str, table: CommandTable) -> bool:
+    """Says whether a comment is one like a bare `/finish` or `/approve`, which tells the model nothing."""
+    parsed = parse_comment(text, bot_name, table)
+    if parsed.asks or parsed.says_more or not parsed.commands:
+        return False
+    return not any(each.text or each.has_extra_words for each in parsed.commands)
 
 
 def _latest_that_fit(texts: Sequence[ClassifiedText], room: int) -> list[ClassifiedText]:

@@ -16,9 +16,9 @@ from ghconv.features.coding.evidence import evidence_for, traced
 from ghconv.features.coding.pulls import github_update_pull_request
 from ghconv.features.feature import Services
 from ghconv.features.jobs.heads import Inspection
-from ghconv.features.jobs.job import Job, counted, spent_in
+from ghconv.features.jobs.job import Job, Round, counted, spent_in
 from ghconv.features.jobs.mandate import is_handed_over
-from ghconv.features.jobs.wording import cost_of, names, subjects_of, whole_lines
+from ghconv.features.jobs.wording import cost_of, names, subjects_of, title_with_cause, whole_lines
 from ghconv.text.code import code_span
 from ghconv.text.counts import some
 from ghconv.text.evidence import within
@@ -114,7 +114,7 @@ def ready_text(
     lines.append(f"- **Effort:** {rounds} after the first change, and {cost_of(spent_in(job.rounds))}.")
     touched = tests_touched_later(job)
     lines.append(f"- **Test files that those rounds changed:**{'' if touched else ' none.'}")
-    lines += [f"  - {code_span(file)}" for file in touched]
+    lines += [f"  - {code_span(file)}: {'; '.join(causes)}" for file, causes in touched.items()]
     opening = f"#{pull.number} is ready for review."
     if draft:
         opening = f"#{pull.number} is green. It is still a draft, since {draft}."
@@ -130,11 +130,22 @@ def _changes(diff: Listing[FileDiff]) -> str:
     )
 
 
-def tests_touched_later(job: Job) -> list[str]:
-    """Lists what rounds have done to tests, since the easiest way to green is to weaken one."""
-    later = (series for each in job.rounds if each.task.thread.is_pull for series in each.pushed)
+def tests_touched_later(job: Job) -> dict[str, list[str]]:
+    """Lists the tests that rounds have changed, since the easiest way to green is to weaken one.
+
+    Each comes with what its rounds answered, as a change for a failure deserves the closest look.
+    """
+    touched: dict[str, list[str]] = {}
+    for turn in job.rounds:
+        if turn.task.thread.is_pull:
+            for file in _tests_changed_in(turn):
+                touched.setdefault(file, []).append(title_with_cause(turn, job))
+    return touched
+
+
+def _tests_changed_in(turn: Round) -> list[str]:
     files: list[str] = []
-    for commit in (commit for series in later for commit in series.commits):
+    for commit in (commit for series in turn.pushed for commit in series.commits):
         # A conflict in which one side was simply kept is in no diff.
         files += [*commit.files, *(each for each in commit.conflicts if not each.endswith("(resolved)"))]
     return list(dict.fromkeys(filter(_A_TEST.search, files)))

@@ -8,6 +8,7 @@ from functools import partial
 from sqlalchemy import Connection
 
 from ghconv.access.provenance import Provenance, link_host
+from ghconv.agent.answers import with_what_was_done
 from ghconv.agent.assignment import Answer, Assignment, Goal, Journal
 from ghconv.agent.history import checkpoint
 from ghconv.agent.mandate import Mandate
@@ -34,7 +35,7 @@ from ghconv.features.feature import Services
 from ghconv.features.jobs import prompt
 from ghconv.features.jobs.comments import is_a_request, is_answered_in_its_lane
 from ghconv.features.jobs.handler import reason_to_end
-from ghconv.features.jobs.job import Job, Round, spent_in
+from ghconv.features.jobs.job import Job, Round, carries_the_work, spent_in
 from ghconv.features.jobs.mandate import JobMandate, is_handed_over, seen_by_members, standing_writes
 from ghconv.features.jobs.session import JobBriefer, JobSession
 from ghconv.features.jobs.status import queue_status
@@ -173,7 +174,7 @@ class _RunningRound:
     async def assignment(self) -> tuple[Assignment, _RoundJournal]:
         job, turn, begun = self.job, self.turn, self.begun
         usual = await begun.assignment(self._toolsets(), preface=await self._preface())
-        is_ordered_in_words = turn.cause.is_the_order and job.ordered_by.kind.is_text
+        is_ordered_in_words = turn.cause.is_the_order and job.order.has_words and job.ordered_by.kind.is_text
         # It is read anew, since until the turn began an earlier attempt could still add to it.
         stored = (await Jobs(self.services.database).get(job.id)).rounds[-1].told
         journal = _RoundJournal(
@@ -249,9 +250,9 @@ class _RunningRound:
         is_posted = only_talks or must_reply(
             turn.writes, list(journal.comments.values()), is_silent=is_silent
         )
-        summary = (
-            "" if is_posted or is_silent else await _as_posted(self.begun.turn, done.answer, _LONGEST_SUMMARY)
-        )
+        # The job's comment names its commits and its pull request by itself.
+        own = done.answer.removesuffix(with_what_was_done("", list(filter(carries_the_work, turn.writes))))
+        summary = "" if is_posted or is_silent else await _as_posted(self.begun.turn, own, _LONGEST_SUMMARY)
 
         def save(db: Connection) -> None:
             assert done.save

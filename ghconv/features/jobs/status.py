@@ -16,11 +16,11 @@ from ghconv.features.jobs.store import Jobs, change_job
 from ghconv.features.jobs.wording import (
     cost_of,
     dollars,
-    in_words,
     names,
     state_in_words,
     subjects_of,
     title_of,
+    title_with_cause,
     whole_lines,
 )
 from ghconv.settings.schema import JobSettings
@@ -28,6 +28,7 @@ from ghconv.text.marker import MARKER_LENGTH
 from ghconv.text.redaction import redact
 
 _MOST_LISTED = 30
+_MOST_SUMMARIES = 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,8 +77,9 @@ def facts_of(job: Job, limits: JobSettings, bot_name: str) -> str:
     rounds, lines = job.rounds_since_the_order, []
     if job.pull and job.pull_id != job.task.thread_id:
         lines.append(f"- Pull request: #{job.pull.number}")
-    lines += [_line_of(each, job) for each in job.rounds[-_MOST_LISTED:]]
-    lines.append(f"- Spent: {cost_of(spent_in(job.rounds))}")
+    lines += [f"- {title_with_cause(each, job)}: {_outcome_of(each)}" for each in job.rounds[-_MOST_LISTED:]]
+    if (spent := spent_in(job.rounds)).tokens:
+        lines.append(f"- Spent: {cost_of(spent)}")
     if job.is_over:
         return "\n".join([f"**The job** {state_in_words(job.state, job.reason)}.", "", *lines])
     left = max(limits.usd - (spent_in(rounds).usd or 0), 0)
@@ -89,19 +91,25 @@ def facts_of(job: Job, limits: JobSettings, bot_name: str) -> str:
     return "\n".join([f"**The job** {state_in_words(job.state, job.reason)}.", "", *lines, "", steering])
 
 
-def _line_of(turn: Round, job: Job) -> str:
+def _outcome_of(turn: Round) -> str:
     if subjects := subjects_of(turn):
-        outcome = f"pushed {names(subjects)}"
-    else:
-        outcome = "pushed nothing" if turn.task.state.ended else "under way"
-    return f"- {title_of(turn, job)}, for {in_words(turn.cause, job)}: {outcome}"
+        return f"pushed {names(subjects)}"
+    if not turn.task.state.ended:
+        return "under way"
+    if waited := [effect for effect in turn.writes if effect.waits_because]:
+        tools = names(list(dict.fromkeys(effect.tool for effect in waited)))
+        return f"asked for approval of {tools}"
+    return "posted" if turn.waits_for_a_word and turn.is_done else "pushed nothing"
 
 
 def _models_words(job: Job) -> list[str]:
-    """Returns the plan and the latest summary. They come last, so that they can hide none of the facts."""
-    latest = job.rounds[-1].summary if job.rounds else ""
-    titled = {"My plan": job.plan, "From my latest turn": latest}
-    return [f"**{title}**\n\n{text}" for title, text in titled.items() if text]
+    """Returns the plan and the latest summaries. They come last, so that they can hide none of the facts.
+
+    Several are kept, since a round's may say what it could not check, and the next can follow in seconds.
+    """
+    summaries = [(title_of(each, job), each.summary) for each in job.rounds if each.summary]
+    titled = [("My plan", job.plan), *summaries[-_MOST_SUMMARIES:]]
+    return [f"**{title}**\n\n{text}" for title, text in titled if text]
 
 
 def _as_many_as_fit(parts: list[str], room: int) -> str:

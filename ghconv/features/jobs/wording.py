@@ -44,8 +44,12 @@ def in_words(cause: Cause, job: Job) -> str:
     if cause.has_comments:
         parts.append("what a member wrote")
     if cause.goes_on:
-        parts.append("what follows a decision")
+        parts.append("what follows an approval or a denial")
     return " and ".join(parts) or f"what {job.asker} asked for"
+
+
+def pull_has_ended(state: str) -> str:
+    return f"its pull request was {state}"
 
 
 def state_in_words(state: JobState, reason: str) -> str:
@@ -57,6 +61,8 @@ def state_in_words(state: JobState, reason: str) -> str:
             return f"is waiting for {reason}"
         case JobState.READY:
             return f"is ready: {reason}"
+        case JobState.STOPPED if reason == pull_has_ended("merged"):
+            return f"is done: {reason}"
         case JobState.STOPPED:
             return f"has stopped, since {reason}"
 
@@ -75,3 +81,10 @@ def title_of(turn: Round, job: Job) -> str:
     if turn.waits_for_a_word:
         return "Plan"
     return "Answer" if turn.task.thread.is_pull else "Build"
+
+
+def title_with_cause(turn: Round, job: Job) -> str:
+    """Adds what a round answers to its title, unless the title says as much."""
+    if turn.cause.is_a_failure or turn.cause.has_comments:
+        return f"{title_of(turn, job)}, for {in_words(turn.cause, job)}"
+    return title_of(turn, job)

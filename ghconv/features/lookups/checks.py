@@ -164,5 +164,7 @@ def _lines(check: Check, *, whole: bool, is_outside: bool) -> Iterator[str]:
             yield f"  [Cut: {len(notes) - most_notes} more annotations.]"
         if check.summary:
             yield f"  {cut(redact(check.summary), longest)}"
-        log = f"  Log: github_get_job_log with job_id {check.job_id}"
-        yield log if check.job_id else f"  Details: {check.url}"
+        if check.job_id:
+            yield f"  Log: github_get_job_log with job_id {check.job_id}"
+        elif check.url:
+            yield f"  Details: {check.url}"

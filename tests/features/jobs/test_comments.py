@@ -53,7 +53,7 @@ def interrupt(team, text, script, thread=None):
 
 def test_a_correction_reaches_the_next_call_and_the_work_that_it_overtook_is_not_pushed(team):
     def script(prompt):
-        if prompt.question == "@helper /finish":
+        if prompt.question == "Do what this issue asks for.":
             return together(*build({"wrong.py": "x\n"}))
         if not prompt.results:
             return together(call("delete_file", path="wrong.py"), *build({"right.py": "x\n"}))
