@@ -12,8 +12,10 @@ from collections import Counter
 from contextlib import suppress
 from functools import partial
 from http.client import HTTPException
+from itertools import cycle
 from random import Random
 
+from bench.jobs import HOOKED, POLLED, Jobs, JobsJudge
 from bench.rig import SECRET, Rig, free_port, wait_for
 from bench.services import share
 from bench.traffic import IN_DOUBT, KINDS, OPENERS, Judge, Traffic, next_step
@@ -23,7 +25,17 @@ from standins import vendor_errors
 from standins.github.server import stored_then
 
 REQUESTS_APART = 0.15  # Seconds.
+SAFEGUARDS = ["marker-check", "store-first", "round-check", "job-timer"]
 WRITE = "(POST|PATCH) .*/(comments|issues|refs|git-receive-pack|reviews|labels|(comments|issues)/[0-9]+)$"
+# The other traffic would draw most faults, so these are aimed at each write of a job in turn.
+WRITES_OF_A_JOB = [
+    *(
+        {"request": f"POST .*({HOOKED}|{POLLED}).*/{end}$"}
+        for end in ("pulls", "git-receive-pack", "replies")
+    ),
+    {"request": "graphql", "mutation": "markPullRequestReadyForReview"},
+    {"request": f"(POST|PATCH) .*({HOOKED}|{POLLED})/issues/.*comments"},
+]
 MODEL_IS_DOWN = [
     Response(429),
     *(e["anthropic"] for e in (vendor_errors.OVERLOADED, vendor_errors.WRONG_KEY, vendor_errors.NO_CREDIT)),
@@ -35,6 +47,7 @@ FAULTS = {
     "hangs up after a write": 3,
     "fails before a write to a discussion": 1,
     "fails after a write to a discussion": 1,
+    "fails after a job's write": 5,
     "MCP server hangs up after a call": 1,
     "fails a read": 4,
     "rate-limits": 1,
@@ -71,8 +84,9 @@ def is_write(request):
 class Chaos:
     """Keeps two workers running, delivers their webhooks, and strikes with each fault."""
 
-    def __init__(self, rig, tickets, seed, command, outage_seconds):
+    def __init__(self, rig, tickets, jobs, seed, command, outage_seconds):
         self.rig, self.tickets, self.random, self.command = rig, tickets, Random(seed), command
+        self.jobs, self.writes_of_a_job = jobs, cycle(WRITES_OF_A_JOB)
         self.workers, self.ports = [None, None], [free_port(), free_port()]
         self.late, self.happened = [], Counter()
         self.model_faults, self.down_until = [], {"model": 0, "writes": 0}
@@ -107,7 +121,7 @@ class Chaos:
                 time.sleep(2)
             else:
                 return Response(500)
-        return next_step(prompt)
+        return self.jobs.next_step(prompt) or next_step(prompt)
 
     def is_down(self, what):
         return time.monotonic() < self.down_until[what]
@@ -116,6 +130,8 @@ class Chaos:
         """Of the webhooks, a tenth are dropped, a tenth come twice, and a fifth come late."""
         hooks, self.late = self.rig.github.take_hooks() + self.late, []
         for hook in hooks:
+            if hook.payload["repository"]["full_name"] == POLLED:
+                continue
             fate = self.random.choices(["dropped", "repeated", "late", "sent"], [1, 1, 2, 6])[0]
             self.happened[f"webhook {fate}"] += 1
             if fate in ("late", "repeated"):
@@ -144,6 +160,8 @@ class Chaos:
                 github.interfere("graphql", Response(502), mutation="addDiscussionComment")
             case "fails after a write to a discussion":
                 github.interfere("graphql", stored_then(Response(502)), mutation="addDiscussionComment")
+            case "fails after a job's write":
+                github.interfere(interference=stored_then(Response(502)), **next(self.writes_of_a_job))
             case "MCP server hangs up after a call":
                 self.tickets.faults.append(lambda: HANG_UP)
             case "fails a read":
@@ -242,15 +260,18 @@ def run(rig, options):
     rig.settings["admins"] = ",".join(["alice", "bob", *OPENERS])
     rig.settings |= {"sweep_interval": 2, "resend_after": 3, "sandbox__enabled": True}
     traffic = Traffic(rig, Random(options.seed), options.requests)
-    command = [sys.executable, "-m", "bench.broken", options.without] if options.without else GHCONV
+    jobs = Jobs(rig)
+    module = ["bench.broken", options.without] if options.without else ["bench.hurried"]
     assert rig.start("sweep").process.wait() == 0
-    chaos, judge = chaos_class(rig, traffic.tickets, options.seed, command, options.outage), Judge(traffic)
+    command = [sys.executable, "-m", *module]
+    chaos = chaos_class(rig, traffic.tickets, jobs, options.seed, command, options.outage)
+    judge, jobs_judge = Judge(traffic), JobsJudge(jobs)
     began = time.monotonic()
     make_requests(traffic, chaos, options)
     asked = time.monotonic()
-    wait_for_the_rest(traffic, chaos, judge, options.patience)
+    wait_for_the_rest(traffic, chaos, [judge, jobs_judge], options.patience)
     print(f"seconds: {asked - began:.0f} of requests, then {time.monotonic() - asked:.0f} for the rest")
-    verdict = judge.verdict(listed_notes(rig, traffic.repos))
+    verdict = judge.verdict(listed_notes(rig, traffic.repos)) | jobs_judge.verdict()
     report(traffic, chaos, verdict)
     if any(verdict.values()) and options.keep:
         shutil.copytree(rig.folder, options.keep)
@@ -260,7 +281,9 @@ def run(rig, options):
 def make_requests(traffic, chaos, options):
     for number, (kind, faults) in enumerate(schedule(options.seed, options.requests, options.kills)):
         traffic.ask(number, kind)
+        chaos.jobs.order_if_due(number)
         traffic.follow_up()
+        chaos.jobs.follow_up()
         chaos.deliver()
         for fault in faults:
             chaos.strike(fault)
@@ -274,15 +297,16 @@ def make_requests(traffic, chaos, options):
         chaos.cut_power()
 
 
-def wait_for_the_rest(traffic, chaos, judge, patience):
+def wait_for_the_rest(traffic, chaos, judges, patience):
     """Waits until nothing is missing, or nothing has come for a long while. Then a late double could come."""
     before, changed_at = None, time.monotonic()
-    while (missing := judge.missing()) and time.monotonic() - changed_at < patience:
+    while any(missing := [judge.missing() for judge in judges]) and time.monotonic() - changed_at < patience:
         if missing != before or chaos.is_down("model") or chaos.is_down("writes"):
             before, changed_at = missing, time.monotonic()
         traffic.follow_up()
+        chaos.jobs.follow_up()
         chaos.deliver()
-        time.sleep(1)
+        time.sleep(0.5)
     time.sleep(6)
 
 
@@ -302,6 +326,8 @@ def report(traffic, chaos, verdict):
         "MCP writes told as in doubt:", sum(traffic.said(t).count(IN_DOUBT) for t in traffic.ticket_threads)
     )
     print("scheduled turns:", traffic.said(traffic.clock).count("Tick"))
+    print("jobs:", len(chaos.jobs.jobs))
+    print("comments that reached a round under way:", len(chaos.jobs.told_in_mid_round))
     for name, found in verdict.items():
         print(f"{name}: {len(found)}", *found[:10])
 
@@ -316,7 +342,7 @@ def main():
     )
     parser.add_argument("--cluster", action="store_true", help="on PostgreSQL and Temporal")
     parser.add_argument("--power-cut", action="store_true", help="end by killing both workers at once")
-    parser.add_argument("--without", choices=["marker-check", "store-first"], help="take out a safeguard")
+    parser.add_argument("--without", choices=SAFEGUARDS, help="take out a safeguard")
     parser.add_argument(
         "--patience", type=float, default=200, help="seconds without progress before giving up"
     )

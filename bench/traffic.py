@@ -32,7 +32,7 @@ OPENERS = [f"opener{number}" for number in range(8)]
 PARTS = ("First", "Second", "Third")
 """The commits of a series."""
 IN_DOUBT = "I do not know whether `tickets_file` ran"
-_FAILED = re.compile(r"\A(Failed|GITHUB_\w+):|\[(Exit status [^0]|It was stopped)")
+_FAILED = re.compile(r"\A(Failed|Denied|GITHUB_\w+):|\[(Exit status [^0]|It was stopped)")
 
 
 @dataclass(eq=False)
@@ -43,17 +43,21 @@ class Request:
     pushed: bool = False
 
 
+def has_failed(result):
+    return bool(_FAILED.search(result))
+
+
 def next_step(prompt):
     """Returns what a model that does as it is asked calls or says. It repeats a call that has failed."""
     if ticket := re.search(r"ticket R(\d+)", prompt.question):
         return _ticket_step(ticket[1], prompt.results)
-    worked = [result for result in prompt.results if not _FAILED.search(result)]
+    worked = [result for result in prompt.results if not has_failed(result)]
     return _steps(prompt)[len(worked)]
 
 
 def _ticket_step(number, results):
     """A call that may have run never succeeds, so it is tried only once more. That must send nothing."""
-    if not results or (len(results) == 1 and _FAILED.search(results[0])):
+    if not results or (len(results) == 1 and has_failed(results[0])):
         return call("tickets_file", text=f"W{number}.")
     return f"A{number}."
 
