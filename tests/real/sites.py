@@ -33,13 +33,16 @@ class PracticeSite:
                 hook.deliver(self._hook, SECRET)
 
     def commit(self, files, new_branch=None):
-        self.record.git.push(new_branch or "main", files)
+        self.github.push_to(self.record, new_branch or "main", files)
         return self.record.git.branches[new_branch or "main"]
 
     def history(self, branch):
         """Returns each commit's subject and how many parents it has, newest first."""
         commits = self.record.git.history(branch)
         return [(commit.message.partition("\n")[0], len(commit.parents)) for commit in commits]
+
+    def head_of(self, branch):
+        return self.record.git.branches[branch]
 
     def can_be_merged(self, number):
         return self.record.git.at("main") in self.record.git.history(self._thread(number).head)
@@ -55,6 +58,16 @@ class PracticeSite:
 
     def fail_ci(self, number, name):
         self.github.finish_workflow(self.record, self.github.add_check(self._thread(number), name, "failure"))
+
+    def set_status(self, number, name, state):
+        self.github.set_status(self.record, self._thread(number).head_sha, name, state)
+
+    def review(self, login, number, body, *comments):
+        """Each comment is a path, a line and a text."""
+        review = self.github.start_review(self._thread(number), login)
+        for path, line, text in comments:
+            self.github.review_comment(review, text, path, line, "@@")
+        self.github.submit_review(review, body or None)
 
     def label(self, number, name):
         self.github.label(self._thread(number), "alice", name)
@@ -110,7 +123,7 @@ class GiteaSite:
     def call(self, login, method, path, /, **body):
         return self.gitea.call(login, method, f"/repos/{self.repo}/{path}".rstrip("/"), **body)
 
-    def add_hook(self, url, events=("issues", "issue_comment", "pull_request", "status")):
+    def add_hook(self, url, events=("issues", "issue_comment", "pull_request", "status", "push")):
         config = {"url": url, "content_type": "json", "secret": SECRET}
         self.call("boss", "POST", "hooks", type="gitea", active=True, events=events, config=config)
 
@@ -127,6 +140,9 @@ class GiteaSite:
     def history(self, branch):
         commits = self.call("boss", "GET", f"commits?sha={branch}&stat=false&files=false")
         return [(each["commit"]["message"].partition("\n")[0], len(each["parents"])) for each in commits]
+
+    def head_of(self, branch):
+        return self.call("boss", "GET", f"commits?sha={branch}&stat=false&files=false")[0]["sha"]
 
     def can_be_merged(self, number):
         return self.call("boss", "GET", f"pulls/{number}")["mergeable"]
@@ -145,7 +161,10 @@ class GiteaSite:
         return self.call("alice", "GET", f"pulls/{number}")["head"]
 
     def fail_ci(self, number, name):
-        self.call("boss", "POST", f"statuses/{self.head(number)['sha']}", state="failure", context=name)
+        self.set_status(number, name, "failure")
+
+    def set_status(self, number, name, state):
+        self.call("boss", "POST", f"statuses/{self.head(number)['sha']}", state=state, context=name)
 
     def label(self, number, name):
         self.call("alice", "POST", f"issues/{number}/labels", labels=[name])

@@ -1,5 +1,7 @@
 """The main journeys. Each is written once, and runs on the practice GitHub and on a real Gitea."""
 
+import re
+
 import pytest
 
 from ghconv.practice.model import call
@@ -195,3 +197,68 @@ def test_rules_for_a_push_and_for_failed_ci(site, model, start_bot, hears_by):
     assert "Re: failed" in told
     bot.settle()
     assert len(site.replies(pull)) == 2
+
+
+def test_a_job_through_red_ci_a_conflict_and_a_review(site, model, start_bot, hears_by):
+    site.commit({"maths.py": BROKEN})
+    bot = start_bot(site, hears_by)
+    issue = site.open_issue("alice", "half doubles")
+
+    def edit(old, new, message, **more):
+        return call("edit_file", path="maths.py", old=old, new=new), call(
+            "github_commit", message=message, **more
+        )
+
+    def ci_says(state, *, after):
+        """Gives the commit with this subject its status, once the job is waiting for that."""
+        bot.until(lambda: site.history("ghconv/half")[0][0] == after, after)
+        awaited = f"waiting for the checks of {site.head_of('ghconv/half')[:7]}"
+        bot.until(lambda: awaited in site.replies(issue)[0], "the round to end")
+        site.set_status(pull["number"], "unit", state)
+
+    model.script = steps(
+        *edit("n * 2", "n - 2", "Subtract", branch="ghconv/half"),
+        call("github_create_pull_request", head="ghconv/half", title="Halve", body=f"Fixes #{issue}"),
+        "It multiplied.",
+    )
+    assert bot.ask(issue, "@helper /finish").startswith("**The job**")
+    (pull,) = bot.until(site.pulls, "the pull request")
+    assert pull["draft"]
+
+    bot.until(lambda: "waiting for the checks" in site.replies(issue)[0], "the build to end")
+    model.script = steps(*edit("n - 2", "n / 2", "Divide"), "It subtracted.")
+    ci_says("failure", after="Subtract")
+    bot.until(lambda: "It subtracted." in site.replies(issue)[0], "the first round")
+    assert "unit" in model.prompts[-1].text
+
+    marked = "<<<<<<< HEAD\n    return n / 2\n=======\n    return n // 2\n>>>>>>> MERGE_HEAD\n"
+    resolve = edit(marked, "    return int(n / 2)\n", "Merge main")
+    model.script = steps(call("git_merge", ref="main"), *resolve, "It is merged.")
+    site.commit({"maths.py": BROKEN.replace("*", "//")})
+    bot.until(lambda: "It is merged." in site.replies(issue)[0], "the second round")
+    assert site.pulls()[0]["draft"]
+    ci_says("success", after="Merge main")
+    assert bot.reply(issue, 1).startswith(f"@alice #{pull['number']} is ready for review.")
+    assert not site.pulls()[0]["draft"]
+
+    def follow_the_review(prompt):
+        lane = int(re.findall(r'review_thread="(\d+)"', prompt.text)[-1])
+        reply = call("github_reply_to_review", comment_id=lane, body="It rounds now.")
+        return steps(*edit("int(", "round(", "Round"), reply, "As asked.")(prompt)
+
+    model.script = follow_the_review
+    site.review("alice", pull["number"], "", ("maths.py", 2, "Round it."))
+    ci_says("success", after="Round")
+    assert "3 rounds after the first change" in bot.reply(issue, 2)
+    bot.settle()
+
+    assert site.file("ghconv/half", "maths.py") == b"def half(n):\n    return round(n / 2)\n"
+    assert site.history("ghconv/half")[:2] == [("Round", 1), ("Merge main", 2)]
+    assert site.line_comments(pull["number"]) == [
+        ("alice", "maths.py", 2, "Round it."),
+        ("helper", "maths.py", 2, "It rounds now."),
+    ]
+    assert site.replies(issue)[0].startswith("**The job** is ready")
+    assert len(site.replies(issue)) == 3
+    assert site.replies(pull["number"]) == []
+    bot.until(lambda: site.can_be_merged(pull["number"]), "the forge to find no conflict")
