@@ -1,7 +1,11 @@
 """Follows whole jobs, from `/finish` to the last word."""
 
+import pytest
+
 from ghconv.practice.model import call
 from tests.support.jobs import BRANCH, build, commit
+
+pytestmark = pytest.mark.postgres
 
 
 def test_a_members_issue_becomes_a_ready_pull_request_with_no_approval(team):
