@@ -14,7 +14,9 @@ import pytest
 
 from bench.rig import wait_for
 from ghconv.practice.model import call
+from standins.model import together
 from tests.real.programs import INSTALLED
+from tests.support.jobs import build, commit
 from tests.support.long_commands import ask_beside_long_commands
 from tests.support.project import SECRET
 from tests.support.registry import Registry
@@ -134,6 +136,47 @@ def test_the_other_worker_runs_an_online_command_again_and_the_turn_goes_on_once
     wait_for(lambda: not running(sleep), "the end of the first command", 30)
     assert team.model.prompts[-1].results[0].split("\n")[1:3] == ["once", "[Exit status 0.]"]
     assert len(team.replies()) == 3
+
+
+def test_a_job_goes_from_worker_to_worker_until_it_is_ready(team, machine):
+    """Each step is on a new machine, which has none of the earlier ones' files."""
+
+    def step(name, *calls, until):
+        team.model.script = lambda prompt: "Done." if prompt.results else together(*calls)
+        worker = machine(name)
+
+        def has_come():
+            deliver(team, worker)
+            return any(until() in reply for reply in team.replies())
+
+        worker.until(has_come, f"the step on {name}", 90)
+        assert worker.stop() == 0
+
+    def ci(conclusion):
+        team.github.finish_workflow(team.repo, team.github.add_check(pull, "test", conclusion))
+
+    def subjects():
+        return [each.message.partition("\n")[0] for each in team.repo.git.history(pull.head)]
+
+    def awaits_checks_after(subject):
+        return f"checks of {pull.head_sha[:7]}" if subjects()[0] == subject else "what has yet to be pushed"
+
+    team.say("alice", "@helper /finish")
+    step("one", *build(), until=lambda: "waiting for the checks")
+    _, pull = team.repo.threads
+    ci("failure")
+    step("two", *commit({"fix.py": "two\n"}, "Return two"), until=lambda: awaits_checks_after("Return two"))
+    team.github.push_to(team.repo, "main", {"fix.py": "theirs\n"})
+    merge = call("git_merge", ref="main"), call("delete_file", path="fix.py")
+    step("three", *merge, *commit({"fix.py": "both\n"}, "Merge"), until=lambda: awaits_checks_after("Merge"))
+    assert pull.draft
+    ci("success")
+    step("four", until=lambda: "is ready for review")
+
+    _, last_word = team.replies()
+    assert "2 rounds after the first change" in last_word
+    assert sorted(subjects()) == ["Begin", "Change", "Mend step three", "Merge", "Return two"]
+    assert not pull.draft
 
 
 def held_turn(team):
