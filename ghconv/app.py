@@ -87,6 +87,7 @@ class App:
         hooks = [each.verdict_hooks(services) for each in FEATURES if each.verdict_hooks]
         self.decider = Decider(database, self.access, services.repo_names, services.moves, hooks)
         (show_waiting,) = (each.turn_hooks.show_waiting for each in FEATURES if each.turn_hooks.show_waiting)
+        self.handlers = self._handlers()
         runner = Runner(
             live=live,
             queue=queue,
@@ -98,7 +99,7 @@ class App:
             outbox=services.outbox,
             decide=self.decider.decide,
             follow_renames=services.repo_names.follow,
-            handlers=self._handlers(),
+            handlers=self.handlers,
         )
         self.sweeper = Sweeper(live, github, database, cache, bot, services.repo_names, services.edited_among)
         self.scheduler: Scheduler

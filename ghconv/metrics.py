@@ -15,6 +15,7 @@ SWEEP_FAILURES = Counter("ghconv_sweep_failures", "Repositories that could not b
 QUEUE = Gauge("ghconv_queue", "Messages that need work or have failed.", ["state"])
 PROBLEMS = Gauge("ghconv_problems", "What `ghconv status` lists as not done, other than requests.")
 WAITING = Gauge("ghconv_waiting_for_a_person", "Approvals and held findings.", ["kind"])
+JOBS = Gauge("ghconv_jobs", "The jobs that /finish has started.", ["state"])
 SPENT_USD = Gauge("ghconv_spent_today_usd", "Of the calls that have a price.")
 LAST_SWEEP = Gauge("ghconv_last_sweep_timestamp_seconds", "When a sweep last ended.")
 QUOTA = Gauge("ghconv_quota_remaining", "Requests left of GitHub's hourly quota, at the last sweep.")

@@ -50,7 +50,7 @@ def chat(
         try:
             talk = loop.run(stack.enter_async_context(open_chat(settings, ref)))
             for text in [message] if message else _typed():
-                if reply := _think(loop, talk.chat.say(text), forgiving=not message and can_ask()):
+                if reply := _think(loop, talk.say(text), forgiving=not message and can_ask()):
                     approvals = [effect_json(effect) for effect in reply.approvals]
                     replies.append({"reply": safe(reply.text), "approvals": approvals})
                     if not as_json:

@@ -9,7 +9,7 @@ from typer import Argument, Context, Option, Typer
 
 from ghconv.cli import output
 from ghconv.cli.options import Config, Json, Limit, Yes, has_no_subcommand, load, read, read_text, run
-from ghconv.cli.views import body_of, exchange_json, final_reply, raise_if_unfinished
+from ghconv.cli.views import WOULD_START_A_JOB, body_of, exchange_json, final_reply, raise_if_unfinished
 from ghconv.domain.errors import UsageError
 from ghconv.domain.events import Action, Delivery, EventState
 from ghconv.ops.reports import Entry
@@ -144,7 +144,7 @@ def replay(
 
     saved = _saved_delivery(source, event, settings)
     if post:
-        output.confirm("Post the reply on GitHub?", yes=yes)
+        output.confirm("Do what it asks for, and post the reply on GitHub?", yes=yes)
     with output.progress("Replaying"):
         result = run(replay_delivery(settings, saved, post=post, with_model=not no_model), log_level="error")
     if as_json:
@@ -199,5 +199,11 @@ def _print_replay(result: "Replay", post: bool) -> None:
         output.print_markdown(body_of(final))
         if not post:
             output.notice("Nothing was posted or kept. To do so, add --post.")
+    if exchange and exchange.has_started_a_job and not result.answered_before:
+        output.notice("It has started a job. See `ghconv jobs`." if post else WOULD_START_A_JOB)
+    if result.leaves_out_a_job:
+        output.notice(
+            "The rehearsal leaves out this thread's job, which takes what members write to the bot."
+        )
     if result.answered_before:
         output.notice("This was taken up before, so nothing was done now.")

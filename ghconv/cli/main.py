@@ -34,6 +34,7 @@ _SECTIONS = {
     "Work with the agent": {
         "chat": "chat:chat",
         "approvals": "approvals:app",
+        "jobs": "jobs:app",
         "reviews": "reviews:app",
         "rules": "rules:app",
         "notes": "notes:app",

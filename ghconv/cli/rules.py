@@ -7,7 +7,14 @@ from typer import Context, Option, Typer
 from ghconv.cli import options, output
 from ghconv.cli.options import Config, Json, thread_argument
 from ghconv.cli.reviews import ledger_json, print_findings
-from ghconv.cli.views import body_of, dollars, exchange_json, final_reply, raise_if_unfinished
+from ghconv.cli.views import (
+    WOULD_START_A_JOB,
+    body_of,
+    dollars,
+    exchange_json,
+    final_reply,
+    raise_if_unfinished,
+)
 from ghconv.domain.effects import Effect, EffectState
 
 if TYPE_CHECKING:
@@ -93,6 +100,7 @@ def _trial_json(trial: "Trial") -> dict[str, Any]:
         "rule": trial.rule.name,
         "event": trial.rule.event,
         "fires": trial.fires,
+        "starts_a_job": trial.starts_a_job,
         "reason": trial.verdict.reason,
         "reply": done.get("reply"),
         "labels": [name for effect in _writes(trial) for name in _labels_added(effect, trial)],
@@ -119,7 +127,9 @@ def _print(trial: "Trial") -> None:
             output.print_heading(f"{effect.tool}:", "would wait for approval")
         else:
             output.print_heading(f"{effect.tool}:", str(effect.outcome))
-    if trial.shares_with:
+    if trial.starts_a_job:
+        output.print_heading("Job:", WOULD_START_A_JOB)
+    elif trial.shares_with:
         output.print_heading("Review:", f"it shares that of {trial.shares_with.name}")
     elif trial.ledger and trial.ledger.review:
         print_findings(trial.ledger, as_json=False)

@@ -60,7 +60,7 @@ def list_sessions(
     if as_json:
         output.print_json([_session_json(session) for session in latest])
         return
-    rows = ((s.thread.ref, s.thread.session_title, s.answered, _status(s), s.active_at) for s in latest)
+    rows = ((s.thread.ref, s.thread.session_title, s.answered, _with_its_job(s), s.active_at) for s in latest)
     nothing = "No sessions yet. One begins when a member mentions the bot."
     output.print_table(("thread", "title", "answered", "status", "active"), rows, if_empty=nothing)
 
@@ -155,9 +155,11 @@ def retry(
         output.notice(
             f"Writes that were queued again: {retried.writes}. `ghconv status` lists any that fail."
         )
+    for thread_ref, standing in retried.left_alone.items():
+        output.notice(f"{thread_ref} is not tried again: {standing}")
     if as_json:
         output.print_json([entry_json(entry) for entry in outcomes])
-    elif outcomes or not retried.writes:
+    elif outcomes or not (retried.writes or retried.left_alone):
         rows = ((s.thread.ref, s.key, s.state) for s in outcomes)
         nothing = "Nothing has failed, so there is nothing to retry."
         output.print_table(("thread", "message", "state"), rows, if_empty=nothing)
@@ -169,7 +171,14 @@ def _read(thread: str, config: Path | None) -> tuple[Session, list[Exchange]]:
 
     settings = options.load(config)
     session = _find(settings, options.thread_ref(thread, settings))
-    return session, options.read(settings, lambda store: Sessions(store).exchanges(session.thread_id))
+    exchanges = options.read(settings, lambda store: Sessions(store).exchanges(session.thread_id))
+    if session.job is None:
+        return session, exchanges
+    from ghconv.ops.jobs import JobReports
+
+    return session, options.read(
+        settings, lambda store: JobReports(store).titled(session.thread_id, exchanges)
+    )
 
 
 def _full_json(session: Session, exchanges: list[Exchange]) -> dict[str, Any]:
@@ -191,6 +200,10 @@ def _status(session: Session) -> str:
     return "pending" if session.pending else "idle"
 
 
+def _with_its_job(session: Session) -> str:
+    return f"{_status(session)}, job {session.job}" if session.job else _status(session)
+
+
 def _session_json(session: Session) -> dict[str, Any]:
     thread = session.thread
     return {
@@ -200,6 +213,7 @@ def _session_json(session: Session) -> dict[str, Any]:
         "is_pull_request": thread.is_pull,
         "is_discussion": thread.is_discussion,
         "status": _status(session),
+        "job": session.job,
         "answered": session.answered,
         "pending": session.pending,
         "failed": session.failed,
@@ -255,6 +269,8 @@ def _lines(exchanges: Sequence[Exchange]) -> Iterator[_Line]:
         if entry.error or entry.due_at or entry.state == TaskState.STOPPED:
             due = f", due {output.when(entry.due_at)}" if entry.due_at else ""
             yield _Line("", f"{entry.state}{due} {entry.error or ''}".strip())
+        if exchange.unposted:
+            yield _Line("ghconv", "not posted as a reply", exchange.unposted)
         for reply in exchange.replies:
             yield _Line("ghconv", f"{reply.tool} · {reply.url or 'not posted'}", body_of(reply))
 
@@ -296,7 +312,8 @@ def _explanation_json(found: "Explanation") -> dict[str, Any]:
         facts |= {"state": None, "source": None, "due_at": None, "steps": [], "reply": None}
     others = [entry_json(other.entry) | {"silence": other.silence} for other in found.others]
     facts |= {"heard": not found.unheard_because, "unheard_because": found.unheard_because}
-    return facts | {"advice": found.advice, "others": others}
+    job = {"state": found.job.state, "reason": found.job.reason} if found.job else None
+    return facts | {"advice": found.advice, "others": others, "job": job}
 
 
 def _print_explanation(found: "Explanation") -> None:
@@ -313,6 +330,12 @@ def _print_explanation(found: "Explanation") -> None:
         for effect in found.exchange.writes:
             outcome = effect.outcome or effect.waits_because
             output.print_heading(f"{effect.tool} {effect.id}:", f"{effect.state}, {outcome}")
+        if (handing := found.exchange.job_task) and handing.error:
+            output.print_heading("Its job's error:", handing.error)
+    if found.job:
+        from ghconv.features.jobs.wording import state_in_words
+
+        output.print_heading("The job", state_in_words(found.job.state, found.job.reason))
     output.print_heading("What to do:", found.advice)
     if found.others:
         print()

@@ -65,6 +65,10 @@ def _rows(found: Status, workers: Workers, settings: "Settings") -> Iterator[tup
     yield "last webhook", when(found.last_delivery) if found.last_delivery else "never"
     tokens = f"{found.today.tokens:,} of {settings.budget.daily_tokens:,} tokens"
     yield "spent today", f"{tokens}; {dollars(found.today)} (limit ${settings.budget.daily_usd:g})"
+    counts = ", ".join(f"{n} {state}" for state, n in found.jobs.items() if n)
+    yield "jobs", f"{counts}: `ghconv jobs`" if counts else "none"
+    for fault in found.faulty_jobs:
+        yield "", f"{fault.thread.ref} has stopped, since {fault.reason}"
     waiting, held = len(found.approvals), found.held_findings
     yield "approvals", f"{waiting} waiting: `ghconv approvals`" if waiting else "none waiting"
     yield "findings", f"{held} held: `ghconv reviews`" if held else "none held"
@@ -98,6 +102,7 @@ def _json(found: Status, workers: Workers, settings: "Settings") -> dict[str, An
         "quota": vars(sweep.quota) if sweep and sweep.quota else None,
         "today": _fields_but("name", found.today),
         "budget": dict(settings.budget),
+        "faulty_jobs": [{"thread": str(job.thread.ref), "reason": job.reason} for job in found.faulty_jobs],
         "approvals": [*map(effect_json, found.approvals)],
     }
 

@@ -12,6 +12,8 @@ from ghconv.domain.tasks import TaskState
 from ghconv.features.approvals.previews import shown
 from ghconv.ops.reports import Entry, Exchange
 
+WOULD_START_A_JOB = "It would start a job. A rehearsal runs none of a job's rounds."
+
 
 def entry_json(entry: Entry) -> dict[str, Any]:
     return {
@@ -76,6 +78,8 @@ def exchange_json(exchange: Exchange) -> dict[str, Any]:
         "body": exchange.entry.body,
         "reply": body_of(reply) if reply else None,
         "reply_url": reply.url if reply and reply.url else None,
+        "started_a_job": exchange.has_started_a_job,
+        "unposted": exchange.unposted or None,
         "tool_calls": [vars(call) for call in tool_calls(exchange.transcript)],
         "tokens": exchange.usage.tokens,
         "usd": exchange.usage.usd,

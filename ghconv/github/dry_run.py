@@ -1,6 +1,6 @@
 """Shows GitHub to a replay as it stood when a message arrived, and never writes to it."""
 
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Collection
 from contextlib import suppress
 from dataclasses import replace
 from typing import NoReturn
@@ -24,8 +24,10 @@ log = structlog.get_logger()
 class DryRunGitHub(GitHub):
     """Reads through another runtime's providers, and falls back on the saved message where that fails."""
 
-    def __init__(self, real: GitHub, message: Message) -> None:
+    def __init__(self, real: GitHub, message: Message, answered_under: Collection[str] = ()) -> None:
+        """`answered_under` has the keys of the posts, besides the reply, that can answer the message."""
         super().__init__(real.registry)
+        self._answers = {marker_for(key) for key in (Purpose.REPLY.key(message.key), *answered_under)}
         self._message, self._warned = message, False
 
     async def issue(self, thread: ThreadRef | str) -> Issue:
@@ -94,7 +96,7 @@ class DryRunGitHub(GitHub):
 
     async def _before_the_reply(self, reading: Awaitable[tuple[Comment, ...]]) -> tuple[Comment, ...]:
         try:
-            listed = [c for c in await reading if not _may_answer(c, self._message)]
+            listed = [c for c in await reading if not _may_answer(c, self._message, self._answers)]
         except GitHubError as error:
             if not self._warned:
                 log.warning("the thread cannot be read, so the replay goes on without it", error=str(error))
@@ -103,9 +105,9 @@ class DryRunGitHub(GitHub):
         return tuple(replace(c, body=self._message.body) if c.key == self._message.key else c for c in listed)
 
 
-def _may_answer(comment: Comment, message: Message) -> bool:
+def _may_answer(comment: Comment, message: Message, answers: Collection[str]) -> bool:
     """Says whether a comment may be ghconv's answer to the message, or a rule's."""
     marker = marker_in(comment.body)
     if marker and comment.created_at >= message.created_at and message.kind in KINDS_THAT_SET_OFF_RULES:
         return True
-    return marker == marker_for(Purpose.REPLY.key(message.key))
+    return marker in answers

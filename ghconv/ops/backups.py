@@ -24,6 +24,7 @@ from ghconv.domain.tasks import TaskState
 from ghconv.engine.scheduler import worker_lock
 from ghconv.features.feature import forgetting_for
 from ghconv.features.forgetting.restore import erase_again, tell_of_lost_work
+from ghconv.features.jobs.restore import stop_outdated_jobs
 from ghconv.settings import Settings
 from ghconv.store import effect_kinds
 
@@ -98,7 +99,8 @@ async def _carry_over(store: Path, staged: Sqlite, settings: Settings) -> list[s
                 erase_again, replaced, staged, forgetting_for(FEATURES, staged, settings)
             )
         }
-        for name, step in {**CARRIED, "word of lost work": tell_of_lost_work}.items():
+        of_features = {"word of lost work": tell_of_lost_work, "the ends of jobs": stop_outdated_jobs}
+        for name, step in {**CARRIED, **of_features}.items():
             steps[name] = partial(_carry, step, replaced, staged)
         for name, run in steps.items():
             try:

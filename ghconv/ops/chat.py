@@ -1,5 +1,6 @@
 """Sets up a chat in the terminal."""
 
+import re
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from ghconv.domain.errors import UsageError
 from ghconv.domain.tasks import NO_THREAD
 from ghconv.domain.threads import ThreadRef, not_allowed
 from ghconv.features.conversation.briefing import Briefer
-from ghconv.features.conversation.chat import Chat
+from ghconv.features.conversation.chat import Chat, ChatReply
 from ghconv.features.forgetting.reviser import read_thread
 from ghconv.features.reviews.prompt import finding_tag
 from ghconv.features.reviews.store import Findings
@@ -19,11 +20,20 @@ from ghconv.ops.approvals import decide_in
 from ghconv.ops.sessions import Sessions
 from ghconv.settings import Settings
 
+_FINISH = re.compile(r"\s*(?:@\S+\s+)?/finish(?!\S)", re.IGNORECASE)
+_NO_JOB_IN_A_CHAT = "A chat starts no job. Mention me with `/finish` in the issue or the pull request."
+
 
 @dataclass(frozen=True)
 class OpenChat:
     app: App
     chat: Chat
+
+    async def say(self, text: str) -> ChatReply:
+        """Answers a line. The model is not given a `/finish`, which it would try to obey by itself."""
+        if _FINISH.match(text):
+            return ChatReply(_NO_JOB_IN_A_CHAT, [])
+        return await self.chat.say(text)
 
     async def decide(self, approval: Effect, *, approve: bool) -> Effect:
         effect = await decide_in(self.app, approval.id, approve=approve)

@@ -16,6 +16,7 @@ from ghconv.engine.events import reopen_event
 from ghconv.engine.queue import within
 from ghconv.engine.transitions import move_effect, move_task
 from ghconv.features.feature import forgetting_for
+from ghconv.ops.jobs import job_that_has_left, standing_of
 from ghconv.ops.reports import Entry
 from ghconv.ops.serve import check_login, work_and_report
 from ghconv.ops.sessions import has_failed
@@ -32,6 +33,8 @@ class Retried:
     """The keys of the entries that are tried again."""
     writes: int
     """The number of writes that are tried again and have no entry, such as an inbox's update."""
+    left_alone: dict[str, str]
+    """For each thread whose job has stopped or gone on without its failed task, how that job stands."""
 
 
 async def forget(settings: Settings, thread_id: int) -> None:
@@ -62,6 +65,7 @@ def _retry_failed(db: Connection, scope: Scope) -> Retried:
     )
     update_rows(db, effects, *its_reply, due_at=now())
     failed_events = find_events(db, has_failed(events), *within(events, scope))
+    left_alone = _close_what_jobs_have_left(db, scope)
     failed_tasks = find_tasks(db, has_failed(tasks), *within(tasks, scope))
     for event in failed_events:
         reopen_event(db, event, _WHY)
@@ -71,7 +75,18 @@ def _retry_failed(db: Connection, scope: Scope) -> Retried:
     for write in writes:
         move_effect(db, write, EffectState.READY, write.outcome, now(), ended_in_doubt=write.ended_in_doubt)
     keys = [event.key for event in (*failed_events, *paused_events)]
-    return Retried([*keys, *(task.key for task in (*failed_tasks, *paused_tasks))], len(writes))
+    return Retried([*keys, *(task.key for task in (*failed_tasks, *paused_tasks))], len(writes), left_alone)
+
+
+def _close_what_jobs_have_left(db: Connection, scope: Scope) -> dict[str, str]:
+    """Ends each failed task of a job that it is too late to try again, so that `status` lets it go."""
+    left_alone = {}
+    for task in find_tasks(db, has_failed(tasks), *within(tasks, scope)):
+        if job := job_that_has_left(db, task):
+            move_task(db, task, TaskState.STOPPED, "it is not tried again, since its job has left it behind")
+            remedy = " A member's /finish takes it up again." if job.is_over else ""
+            left_alone[str(task.thread.ref)] = f"{standing_of(job)}.{remedy}"
+    return left_alone
 
 
 def _pauses(table: Table) -> Condition:

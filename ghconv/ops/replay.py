@@ -17,7 +17,13 @@ from ghconv.db.tables import effects, events, logins, notes, readings, repos, ta
 from ghconv.domain.events import Action, EventState, ParsedPayload
 from ghconv.domain.messages import Hint, Message
 from ghconv.domain.tasks import Scope, Stage, TaskState
+from ghconv.engine.claim import Claim
 from ghconv.engine.events import Events
+from ghconv.engine.outcomes import Done
+from ghconv.features import jobs
+from ghconv.features.jobs.keys import job_key
+from ghconv.features.jobs.states import JobState
+from ghconv.features.jobs.status import status_key
 from ghconv.github.connection import connect
 from ghconv.github.dry_run import DryRunGitHub
 from ghconv.github.forges import forge_at
@@ -40,6 +46,8 @@ class Replay:
     exchange: Exchange | None = None
     answered_before: bool = False
     posted: bool = False
+    leaves_out_a_job: bool = False
+    """Whether it is a rehearsal in a thread where a job is at work, which would get a member's comment."""
 
 
 async def replay_delivery(
@@ -57,7 +65,16 @@ async def replay_delivery(
         answered = (before.entry.is_at_rest or not before.entry.due_at) and _was_to_be_answered(before)
         had = {reply.key for reply in before.replies if reply.url}
         posted = post and any(reply.url and reply.key not in had for reply in after.replies)
-        return Replay(payload, None, after, answered, posted)
+    leaves_out_a_job = not post and await _has_a_job_at_work(settings, message)
+    return Replay(payload, None, after, answered, posted, leaves_out_a_job)
+
+
+async def _has_a_job_at_work(settings: Settings, message: Message) -> bool:
+    if not has_store(settings):
+        return False
+    with open_store(settings) as database:
+        session = await Sessions(database).find(message.thread.ref)
+    return session is not None and session.job not in (None, JobState.STOPPED)
 
 
 async def _read(saved: SavedDelivery, settings: Settings) -> ParsedPayload:
@@ -107,7 +124,8 @@ async def rehearse(
                 session = [(table, rows) for table, rows in session if table in (logins, repos, notes)]
             await database.write(lambda db: [db.execute(table.insert(), rows) for table, rows in session])
         cache = stack.enter_context(closing(Cache(folder / "cache")))
-        github = DryRunGitHub(await stack.enter_async_context(connect(settings)), message)
+        jobs_comment = status_key(job_key(message.key))
+        github = DryRunGitHub(await stack.enter_async_context(connect(settings)), message, [jobs_comment])
         alone = {"state_dir": folder, "pace_writes": False, "database_url": None, "temporal_address": None}
         servers = {name: server.with_writes_held() for name, server in settings.mcp.items()}
         app = App(
@@ -118,7 +136,13 @@ async def rehearse(
             with_model=with_model,
         )
         stack.push_async_callback(app.services.aclose)
+        app.handlers[jobs.KIND] = _begin_no_round
         yield app
+
+
+async def _begin_no_round(claim: Claim) -> Done:
+    """Stands in for a job. Its commits would all fail here, and it would spend its limit on trying again."""
+    return Done(detail="a rehearsal takes a job no further")
 
 
 def _session_before(db: Connection, message: Message) -> list[tuple[Table, list[dict[str, Any]]]]:
@@ -131,7 +155,9 @@ def _session_before(db: Connection, message: Message) -> list[tuple[Table, list[
     if own_id := db.scalar(select(events.c.id).where(events.c.key == message.key)):
         earlier &= events.c.id < own_id
     of_earlier = tasks.c.event_id.in_(select(events.c.id).where(earlier)) | tasks.c.event_id.is_(None)
-    ended = tasks.c.thread_id.in_(thread_ids) & tasks.c.due_at.is_(None) & of_earlier
+    # Jobs are not copied. With the task of one, its `/finish` would seem to have been obeyed already.
+    is_of_a_job = tasks.c.kind.in_([jobs.KIND, jobs.ROUND_KIND])
+    ended = tasks.c.thread_id.in_(thread_ids) & tasks.c.due_at.is_(None) & of_earlier & ~is_of_a_job
     ended_ids = select(tasks.c.id).where(ended)
     wanted: list[tuple[Table, Condition]] = [
         (logins, logins.c.login.is_not(None)),

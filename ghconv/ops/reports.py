@@ -10,11 +10,13 @@ from ghconv.domain.feeds import LastSweep
 from ghconv.domain.messages import Hunk, Lane
 from ghconv.domain.people import Person, Role
 from ghconv.domain.spend import Usage
-from ghconv.domain.tasks import TaskState
+from ghconv.domain.tasks import Task, TaskState
 from ghconv.domain.threads import Thread
+from ghconv.features import jobs
 
 if TYPE_CHECKING:
     from ghconv.db.problems import Problem
+    from ghconv.features.jobs.tally import Fault
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,8 @@ class Session:
     pending: int
     failed: int
     active_at: datetime
+    job: str | None
+    """The state of its latest job, if it has had one."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,6 +82,14 @@ class Exchange:
     usage: Usage
     by_rules: bool
     """Whether all its tasks are those of rules."""
+    job_task: Task | None = None
+    """The task of the job that it has started, or the one that hands it to a job."""
+    unposted: str = ""
+    """What the model has said that no reply holds, such as the summary of a job's round."""
+
+    @property
+    def has_started_a_job(self) -> bool:
+        return self.job_task is not None and self.job_task.work.kind == jobs.KIND
 
     @property
     def silence(self) -> str | None:
@@ -103,6 +115,9 @@ class Status:
     today: Usage
     approvals: list[Effect]
     held_findings: int
+    jobs: dict[str, int]
+    """How many jobs are in each state."""
+    faulty_jobs: "list[Fault]"
 
 
 @dataclass(frozen=True)

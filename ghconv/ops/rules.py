@@ -58,6 +58,11 @@ class Trial:
     def fires(self) -> bool:
         return self.verdict.action is Action.ANSWER
 
+    @property
+    def starts_a_job(self) -> bool:
+        """Whether it has come as far as a job or, if the trial ended at the verdict, is meant to."""
+        return self.exchange.has_started_a_job if self.exchange else self.fires and self.rule.finishes
+
 
 async def rules_today(settings: Settings) -> list[RuleToday]:
     if not has_store(settings):

@@ -219,6 +219,8 @@ async def _update_gauges(app: App) -> None:
     metrics.PROBLEMS.set(len(status.problems))
     metrics.WAITING.labels("approvals").set(len(status.approvals))
     metrics.WAITING.labels("findings").set(status.held_findings)
+    for state, count in status.jobs.items():
+        metrics.JOBS.labels(state).set(count)
     metrics.SPENT_USD.set(status.today.usd or 0)
     if sweep := status.last_sweep:
         metrics.LAST_SWEEP.set(sweep.at.timestamp())

@@ -13,13 +13,16 @@ from ghconv.agent.spend import FIGURES, before_retry
 from ghconv.db import rows
 from ghconv.db.database import Queries, reads
 from ghconv.db.rows import IS_REPLY, MOST_ROWS, Condition, find_effects, find_events, find_tasks
-from ghconv.db.tables import effects, events, repos, spend, steps, tasks, threads, turns
+from ghconv.db.tables import effects, events, jobs, repos, rounds, spend, steps, tasks, threads, turns
 from ghconv.domain.effects import EffectState
 from ghconv.domain.events import Action, Event, EventState
 from ghconv.domain.spend import Usage
 from ghconv.domain.tasks import Scope, Task, TaskState
 from ghconv.domain.threads import Thread, ThreadRef
 from ghconv.engine.queue import within
+from ghconv.features.jobs import COMMENT_KIND, KIND, ROUND_KIND
+from ghconv.features.jobs.keys import job_key
+from ghconv.features.jobs.tally import state_in_each_thread
 from ghconv.ops.reports import Entry, Exchange, Session, Step
 
 SENDING = EffectState.SENDING
@@ -38,10 +41,7 @@ class Sessions(Queries):
 
     @reads
     def find(self, db: Connection, ref: ThreadRef) -> Session | None:
-        # A name can pass to a new repository. The one that bore it last is meant.
-        named = (repos.c.lower_name == ref.repo.lower(), threads.c.number == ref.number)
-        latest_first = select(threads.c.id).join(repos).where(*named).order_by(repos.c.named_at.desc())
-        return next(iter(_sessions(db, threads.c.id == db.scalar(latest_first))), None)
+        return next(iter(_sessions(db, threads.c.id == thread_id_of(db, ref))), None)
 
     @reads
     def thread(self, db: Connection, thread_id: int) -> Thread:
@@ -49,7 +49,10 @@ class Sessions(Queries):
 
     @reads
     def exchanges(self, db: Connection, thread_id: int) -> list[Exchange]:
-        return find_exchanges(db, events.c.thread_id == thread_id, tasks.c.thread_id == thread_id)
+        """Returns a thread's exchanges. In an issue, they include its job's rounds in the pull request."""
+        of_its_jobs = select(rounds.c.task_id).join_from(rounds, jobs).where(jobs.c.thread_id == thread_id)
+        of_tasks = (tasks.c.thread_id == thread_id) | tasks.c.id.in_(db.scalars(of_its_jobs).all())
+        return find_exchanges(db, events.c.thread_id == thread_id, of_tasks)
 
     @reads
     def exchange(self, db: Connection, key: str) -> Exchange | None:
@@ -72,6 +75,14 @@ class Sessions(Queries):
         return find_entries(db, matching(events), matching(tasks))
 
 
+def thread_id_of(db: Connection, ref: ThreadRef) -> int | None:
+    # A name can pass to a new repository. The one that bore it last is meant.
+    named = (repos.c.lower_name == ref.repo.lower(), threads.c.number == ref.number)
+    latest_first = select(threads.c.id).join(repos).where(*named).order_by(repos.c.named_at.desc())
+    thread_id: int | None = db.scalar(latest_first)
+    return thread_id
+
+
 def has_failed(table: Table) -> Condition:
     return table.c.state == literal_column("'failed'")  # SQLite matches a partial index to a query's text.
 
@@ -81,13 +92,20 @@ def _count(table: Table, *where: Condition) -> ScalarSelect[int]:
 
 
 def _sessions(db: Connection, which: Condition) -> list[Session]:
-    answered = _count(tasks, tasks.c.state == TaskState.DONE, tasks.c.kind != "refusal")
+    answered = _count(
+        tasks, tasks.c.state == TaskState.DONE, tasks.c.kind.not_in(["refusal", KIND, ROUND_KIND])
+    )
     pending = _count(events, rows.is_pending(events)) + _count(tasks, rows.is_pending(tasks))
     failed_events = _count(events, events.c.state == TaskState.FAILED)
     failed = failed_events + _count(tasks, tasks.c.state == TaskState.FAILED)
-    query = select(threads.c.id, answered, pending, failed, *rows.THREAD_COLUMNS).join_from(threads, repos)
-    counted = db.execute(query.where(which))
-    found = (Session(row.id, rows.to_thread(row), row[1], row[2], row[3], row.active_at) for row in counted)
+    job = state_in_each_thread().label("job")
+    query = select(threads.c.id, answered, pending, failed, job, *rows.THREAD_COLUMNS).join_from(
+        threads, repos
+    )
+    found = (
+        Session(row.id, rows.to_thread(row), row[1], row[2], row[3], row.active_at, row.job)
+        for row in db.execute(query.where(which))
+    )
     return sorted(found, key=lambda session: session.active_at, reverse=True)
 
 
@@ -181,4 +199,11 @@ def _exchange(db: Connection, event: Event | None, its_tasks: list[Task]) -> Exc
         transcript=db.scalar(select(turns.c.transcript).where(turns.c.task_id.in_(ids))),
         by_rules=bool(its_tasks) and all(task.principal.rule for task in its_tasks),
         usage=Usage(entry.key, *db.execute(spent).one()),
+        job_task=_job_task(db, event, its_tasks) if event and its_tasks else None,
     )
+
+
+def _job_task(db: Connection, event: Event, its_tasks: list[Task]) -> Task | None:
+    is_started = tasks.c.key.in_([job_key(task.key) for task in its_tasks])
+    is_handed_over = (tasks.c.event_id == event.id) & (tasks.c.kind == COMMENT_KIND)
+    return next(iter(find_tasks(db, is_started | is_handed_over)), None)

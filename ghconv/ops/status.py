@@ -24,6 +24,7 @@ from ghconv.domain.tasks import TaskState
 from ghconv.engine.effects import IS_WAITING, UNDER_WAY
 from ghconv.engine.scheduler import is_held
 from ghconv.engine.upkeep import Progress
+from ghconv.features.jobs.tally import count_by_state, latest_faults
 from ghconv.features.reviews.findings import FindingState
 from ghconv.ops.reports import Status, Workers
 from ghconv.ops.sessions import IS_SENDING, SENDING, find_entries, has_failed
@@ -48,6 +49,7 @@ class Overview(Queries):
             db.scalar(select(func.max(events.c.stored_at)).where(events.c.delivery_id.is_not(None))),
             db.scalar(select(func.max(dropped_deliveries.c.received_at))),
         )
+        failed_tasks = select(tasks.c.id).where(has_failed(tasks)).correlate(None).scalar_subquery()
         paused, swept = get_fact(db, PAUSED), get_fact(db, LAST_SWEEP)
         return Status(
             paused_since=datetime.fromisoformat(paused) if paused else None,
@@ -60,6 +62,8 @@ class Overview(Queries):
             today=Usage(None, *db.execute(spent).one()),
             approvals=[each for each in find_effects(db, IS_WAITING) if each.state is EffectState.WAITING],
             held_findings=db.execute(held).scalar_one(),
+            jobs=count_by_state(db),
+            faulty_jobs=latest_faults(db, failed_tasks),
         )
 
 

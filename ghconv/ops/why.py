@@ -9,13 +9,17 @@ from ghconv.domain.errors import GhconvError, UsageError
 from ghconv.domain.events import Action, Ground
 from ghconv.domain.messages import Kind, Message, On, comment_at, opening_event
 from ghconv.domain.people import Role
-from ghconv.domain.tasks import TaskState
+from ghconv.domain.tasks import Task, TaskState
 from ghconv.domain.threads import ThreadRef
+from ghconv.features import jobs
 from ghconv.features.forgetting.reviser import read_thread
+from ghconv.features.jobs.job import Job
+from ghconv.features.jobs.steps import A_WORD
 from ghconv.features.rules.schedule import next_time
 from ghconv.github import connect
 from ghconv.intake.cursors import Availability, Cursor, Cursors, DiscussionCursor, DiscussionCursors
 from ghconv.intake.discussion_sweep import RECENT
+from ghconv.ops.jobs import JobReports
 from ghconv.ops.replay import rehearse, take_up
 from ghconv.ops.reports import Entry, Exchange, Status, Workers
 from ghconv.ops.sessions import Sessions
@@ -34,6 +38,8 @@ class Explanation:
     advice: str
     others: tuple[Exchange, ...] = ()
     """Everything else that was heard in the thread, if the link names a whole thread."""
+    job: Job | None = None
+    """The thread's latest job."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +56,7 @@ async def explain(settings: Settings, ref: ThreadRef, url: str) -> Explanation:
     kind, number = _target(url, ref)
     bot = BotState(None, await workers(settings), settings.handle or "the-bot")
     heard: list[Exchange] = []
+    job: Job | None = None
     cursors: list[Cursor] = []
     of_discussions: dict[int, DiscussionCursor] = {}
     if has_store(settings):
@@ -59,14 +66,21 @@ async def explain(settings: Settings, ref: ThreadRef, url: str) -> Explanation:
             cursors, of_discussions = await Cursors(database).all(), await DiscussionCursors(database).all()
             if session := await sessions.find(ref):
                 heard = await sessions.exchanges(session.thread_id)
+                heard = await JobReports(database).titled(session.thread_id, heard)
+                job = await JobReports(database).find(ref)
             elif renamed := await sessions.exchange(f"{kind}:{number}"):  # Its repository may be renamed.
                 heard = [renamed]
     there = (e for e in heard if _is_at(url, ref, e.entry.kind, e.entry.github_id, e.entry.url))
     exchange = min(there, key=lambda e: e.entry.kind == Kind.HINT, default=None)  # A text before its hint.
     others = tuple(other for other in heard if other is not exchange) if kind is Kind.OPENED else ()
+    # Whoever asks about a whole thread that has a job means that job, which a label may have started.
+    for_the_job = job_advice(job, bot) if job and kind is Kind.OPENED else None
     if exchange:
-        what_to_do = rule_advice(exchange, settings, bot.name) or advice(exchange, bot)
-        return Explanation(exchange, None, what_to_do, others)
+        if job and exchange.job_task and not exchange.entry.error:
+            for_the_job = f"{_way_to_the_job(exchange.job_task, job)} {job_advice(job, bot)}"
+        usual = rule_advice(exchange, settings, bot.name) or advice(exchange, bot)
+        what_to_do = usual if exchange.entry.error else for_the_job or usual
+        return Explanation(exchange, None, what_to_do, others, job)
 
     message = await _fetch(settings, ref, url)
     async with rehearse(settings, message, with_model=False) as app:
@@ -83,13 +97,14 @@ async def explain(settings: Settings, ref: ThreadRef, url: str) -> Explanation:
     if rehearsed.by_rules and not (cursor and message.created_at >= cursor.checked_at):
         remedy = f"A rule acts only on what ghconv hears of. A member can still ask. {_rehearsal(ref)}"
     for_its_verdict = rule_advice(rehearsed, settings, bot.name) or verdict_advice(rehearsed.entry, bot.name)
-    return Explanation(rehearsed, cause, for_its_verdict or remedy, others)
+    return Explanation(rehearsed, cause, for_the_job or for_its_verdict or remedy, others, job)
 
 
 def _target(url: str, ref: ThreadRef) -> tuple[Kind, int]:
     """Returns the kind and the id of the text that a link points at."""
     fragment = url.strip().partition("#")[2] if "://" in url else ""
-    if not fragment or fragment.startswith(("issue-", "discussion-")):
+    # A webhook does not tell the id of a label's or an assignment's event, so its link stands for the thread.
+    if not fragment or fragment.startswith(("issue-", "discussion-", "event-")):
         return Kind.OPENED, ref.number
     if comment := comment_at(url.strip()):
         return comment
@@ -151,6 +166,41 @@ def rule_advice(exchange: Exchange, settings: Settings, name: str) -> str | None
     return None
 
 
+def _way_to_the_job(task: Task, job: Job) -> str:
+    """Says what a message is to its thread's job. `task` is the job's own, or that which hands it over."""
+    if task.work.kind != jobs.KIND:
+        if not task.state.ended:
+            return "It has gone to the job, and waits for a round."
+        return "It went to the job, and the last step says what came of it."
+    if task.id != job.task.id:
+        return "It started a job, and a later /finish has taken its place."
+    return "It started the job."
+
+
+def job_advice(job: Job, bot: BotState) -> str:
+    """Returns what a person can do for a job as it stands."""
+    ref, details = job.task.thread.ref, f"See `ghconv jobs show {job.thread.ref}`."
+    if job.task.state is TaskState.FAILED:
+        return f"Mend the cause, then run `ghconv sessions retry {ref}`. {details}"
+    if job.is_over:
+        return f"A member's /finish takes the job up again. {details}"
+    if waiting := [write.id for write in job.writes if write.state is EffectState.WAITING]:
+        return f"Decide on {', '.join(waiting)}, which `ghconv approvals show ID` shows. {details}"
+    if job.reason == A_WORD:
+        return f"A member must mention @{bot.name} in {ref}, and the job goes on. {details}"
+    return f"{_why_nothing_runs(bot) or 'The job goes on by itself.'} {details}"
+
+
+def _why_nothing_runs(bot: BotState) -> str | None:
+    if bot.status and bot.status.paused_since:
+        return "ghconv is paused. Run `ghconv resume`."
+    if bot.workers.outage:
+        return f"It is stored, and waits for Temporal. {bot.workers.outage}"
+    if not bot.workers.count:
+        return f"It is stored, but no worker is running. {_START}"
+    return None
+
+
 def _rehearsal(ref: ThreadRef) -> str:
     return f"`ghconv rules try {ref}` shows what the rules would do now."
 
@@ -168,12 +218,8 @@ def advice(exchange: Exchange, bot: BotState) -> str:
         return "It was answered, and a write waits for approval. See `ghconv approvals list`."
     if entry.due_at is None:
         return verdict_advice(entry, bot.name) or "Nothing: it was answered."
-    if bot.status and bot.status.paused_since:
-        return "ghconv is paused. Run `ghconv resume`."
-    if bot.workers.outage:
-        return f"It is stored, and waits for Temporal. {bot.workers.outage}"
-    if not bot.workers.count:
-        return f"It is stored, but no worker is running. {_START}"
+    if remedy := _why_nothing_runs(bot):
+        return remedy
     if entry.error:
         return f"It is tried again at {stamp(entry.due_at)}. If the error stays, run `ghconv doctor`."
     if entry.is_at_rest:

@@ -200,6 +200,7 @@ def test_metrics_are_on_a_port_of_their_own(team):
         'ghconv_deliveries_total{status="202"} 1.0',
         "ghconv_reply_seconds_count 1.0",
         'ghconv_queue{state="failed"} 0.0',
+        'ghconv_jobs{state="waiting"} 0.0',
     ):
         assert line in page
     assert done["thread"] == "acme/widgets#1"

@@ -154,4 +154,4 @@ def test_reviews_review_comments_and_whole_threads(team):
     assert [each["kind"] for each in found] == ["review", "review_comment", "review_comment", "opened"]
     assert len(found[-1]["others"]) == 2
     assert team.cli("why", f"{page}#issuecomment-9").code == 1
-    assert team.cli("why", f"{page}#event-1").code == 2
+    assert team.cli("why", f"{page}#diff-1").code == 2

@@ -18,6 +18,7 @@ from ghconv.domain.spend import Usage
 from ghconv.domain.tasks import Task, TaskState, Work
 from ghconv.engine.tasks import add_task_for, task_with_key
 from ghconv.engine.transitions import move_task
+from ghconv.features.jobs.keys import job_key, start_of_round_keys
 from ghconv.features.rules import KIND
 from ghconv.features.rules.occasions import Occasion
 from ghconv.features.rules.problems import note_dropped
@@ -193,7 +194,11 @@ def _count_today(rule: Rule) -> Select[int]:
 class Firings(Queries):
     @reads
     def today(self, db: Connection, rule: Rule) -> tuple[int, Usage]:
-        """Returns how often a rule has been set off today, and what it has spent."""
+        """Returns how often a rule has been set off today, and what it and its jobs have spent."""
         account = Principal.of_rule(rule.name, by_member=True).account.login
-        spent = select(*FIGURES).where(spend.c.day == today(), spend.c.person == account)
+        # A job's spend is booked to the member for whom it runs.
+        of_its_jobs = spend.c.turn.startswith(
+            start_of_round_keys(job_key(task_key(rule, ""))), autoescape=True
+        )
+        spent = select(*FIGURES).where(spend.c.day == today(), (spend.c.person == account) | of_its_jobs)
         return db.execute(_count_today(rule)).scalar_one(), Usage(rule.name, *db.execute(spent).one())

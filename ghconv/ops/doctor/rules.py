@@ -45,6 +45,8 @@ async def _rule(github: GitHub, rule: Rule, settings: Settings) -> str:
         await _discussions(github, rule, repos)
     for repo in repos:
         await _labels(github, rule, repo, settings.for_repo(repo.name))
+        if rule.finishes and not settings.for_repo(repo.name).jobs.enabled:
+            raise NonFatalError(f"It gives /finish, but jobs are off in {repo.name}. Set jobs.enabled.")
         if rule.run and not settings.for_repo(repo.name).sandbox.enabled:
             raise NonFatalError(f"It has run = true, but {repo.name} has no sandbox. Set sandbox.enabled.")
     where = ", ".join(rule.repos) or "every allowed repository"
