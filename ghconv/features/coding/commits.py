@@ -104,7 +104,7 @@ def _as_write(series: Series, remark: str, why: str | None, *, wants_a_check: bo
     """A check that has not passed stops the response's later writes, whose words may say that it has."""
     check = series.commits[-1].check
     if check and not check.is_as_hoped:
-        remark += "\nWhile this commit waits, `amend` can replace it."
+        remark += "\nIf this commit waits for approval, `amend` can replace it."
     return Write(
         series,
         remark,

@@ -58,17 +58,18 @@ async def template_ahead(turn: Turn) -> str:
     told = []
     for work in workspace_of(turn).opened:
         repo = work.origins.repo
-        if _may_become_a_pull(turn, work) and repo.id not in turn.state(_Templates).shown:
-            with suppress(GitHubError):  # The call has done its work, so that must be told.
+        with suppress(GitHubError):  # The call has done its work, so that must be told.
+            if repo.id not in turn.state(_Templates).shown and await _may_become_a_pull(turn, work):
                 if template := await _template_of(turn, repo):
                     told.append(_shown(_AHEAD, repo, template, turn.room // 2))
                 turn.state(_Templates).shown.add(repo.id)
     return "\n\n".join(told)
 
 
-def _may_become_a_pull(turn: Turn, work: WorkTree) -> bool:
+async def _may_become_a_pull(turn: Turn, work: WorkTree) -> bool:
     if turn.repos.is_in_a_pull_of(work.origins.repo):
-        return bool(work.saved.ref)  # It has left the pull request's head, as for a backport.
+        # It must have left the pull request's branch, as for a backport. A commit there names that branch.
+        return bool(work.saved.ref) and work.saved.ref != (await work.origins.start()).branch
     return turn.repos.is_home(work.origins.repo) or turn.thread is None or work.has_changes
 
 

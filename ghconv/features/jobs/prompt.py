@@ -36,7 +36,11 @@ _STAY_INSIDE = (
     "You are shown only what members wrote or approved. If you fetch anyone else's text, such as their issue "
     "or comment, your commits wait for a person, so do that only if you must."
 )
-_ONLY_PLAN = "This turn can write nothing. Look into the code, and give your plan as your answer."
+_ONLY_PLAN = (
+    "For now, only plan: this turn can write nothing. Look into the code, and give the whole plan as your "
+    "answer, with what members must decide."
+)
+_AFTER_THE_PLAN = "A member has answered your plan, and you can write now. Go on as they say below."
 _NO_LOG = (
     "Where a check has no log, find its command in the files for CI, and reproduce the failure with `run`. "
     "If its tool is not installed, work out from that tool's settings what it objects to, and say so."
@@ -47,10 +51,11 @@ _CONFLICT = (
 )
 _OPEN_REVIEW = "Deal with the members' review comments above that have no answer and still apply."
 _LONGEST_COMMENT = 20_000
-_ABOUT_COMMENTS = (
-    "A member has written what follows. It outranks what you were told before. Reply in a review_thread with "
-    "github_reply_to_review, and to anything else in your answer. If nothing calls for an answer or a "
-    f"change, answer {NOTHING}."
+_ABOUT_COMMENTS = "Deal with each request that follows. They outrank what you were told before."
+_HOW_TO_ANSWER = f"Reply in your answer. If nothing calls for an answer or a change, answer {NOTHING}."
+_HOW_TO_ANSWER_A_REVIEW = (
+    "After your commit, reply in each review_thread with github_reply_to_review, whose comment_id is that "
+    f"number. Your answer is only for what those replies leave open. If nothing is, answer {NOTHING}."
 )
 NO_PULL = (
     "You have committed, and opened no pull request. Open it now, and then give your whole answer again."
@@ -75,6 +80,9 @@ def request_for(turn: Round, job: Job) -> str:
         parts.append("Resolve the conflict with the base.")
     if cause.goes_on:
         parts.append("Go on from where you were, now that you know how your write has ended.")
+    before = [each for each in job.rounds if each.task.id < turn.task.id]
+    if cause.has_comments and before and before[-1].waits_for_a_word and not turn.waits_for_a_word:
+        parts.append(_AFTER_THE_PLAN)
     return " ".join(filter(None, parts)) or "Go on with the job, as the members say below."
 
 
@@ -169,7 +177,8 @@ def _latest_that_fit(texts: Sequence[ClassifiedText], room: int) -> list[Classif
 
 def comments_tag(comments: Sequence[ClassifiedText], code_outside: str | None, *, is_the_order: bool) -> str:
     """Shows what members have written to the job, each as a request."""
-    blocks = [] if is_the_order else [tag("event", _ABOUT_COMMENTS)]
+    how = _HOW_TO_ANSWER_A_REVIEW if any(said.comment.lane for said in comments) else _HOW_TO_ANSWER
+    blocks = [] if is_the_order else [tag("event", f"{_ABOUT_COMMENTS} {how}")]
     for said in comments:
         if hunk := said.comment.hunk:
             blocks.append(code_tag(hunk, said.comment.lane, code_outside))

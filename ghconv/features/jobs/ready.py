@@ -110,15 +110,22 @@ def ready_text(
         )
     else:
         lines.append(f"- **Merging:** I could not try that, and the forge reports no conflict with {base}.")
-    rounds = some(len(counted(job.rounds)), "round")
-    lines.append(f"- **Effort:** {rounds} after the first change, and {cost_of(spent_in(job.rounds))}.")
-    touched = tests_touched_later(job)
-    lines.append(f"- **Test files that those rounds changed:**{'' if touched else ' none.'}")
-    lines += [f"  - {code_span(file)}: {'; '.join(causes)}" for file, causes in touched.items()]
+    lines += _about_the_rounds(job)
     opening = f"#{pull.number} is ready for review."
     if draft:
         opening = f"#{pull.number} is green. It is still a draft, since {draft}."
     return "\n".join([opening, "", *lines])
+
+
+def _about_the_rounds(job: Job) -> list[str]:
+    cost, touched = cost_of(spent_in(job.rounds)), tests_touched_later(job)
+    if not (rounds := counted(job.rounds)):
+        return [f"- **Effort:** {cost}. Nothing had to be mended."]
+    return [
+        f"- **Effort:** {some(len(rounds), 'round')} after the first change, and {cost}.",
+        f"- **Test files that those rounds changed:**{'' if touched else ' none.'}",
+        *(f"  - {code_span(file)}: {'; '.join(causes)}" for file, causes in touched.items()),
+    ]
 
 
 def _changes(diff: Listing[FileDiff]) -> str:
