@@ -8,7 +8,7 @@ from functools import partial
 from sqlalchemy import Connection
 
 from ghconv.access.provenance import Provenance, link_host
-from ghconv.agent.answers import with_what_was_done
+from ghconv.agent.answers import without_what_was_done
 from ghconv.agent.assignment import Answer, Assignment, Goal, Journal
 from ghconv.agent.history import checkpoint
 from ghconv.agent.mandate import Mandate
@@ -244,14 +244,15 @@ class _RunningRound:
 
     async def _conclude(self, answer: Answer, done: Done, journal: _RoundJournal) -> Done:
         task, job = self.begun.claim.task, await Jobs(self.services.database).get(self.job.id)
-        turn, is_silent = job.rounds[-1], says_nothing(answer.text)
+        turn = job.rounds[-1]
+        is_silent = says_nothing(without_what_was_done(answer.text, turn.writes))
         await journal.unread()
         only_talks = turn.waits_for_a_word or not (answer.broken_off or _can_go_on_by_itself(job))
         is_posted = only_talks or must_reply(
             turn.writes, list(journal.comments.values()), is_silent=is_silent
         )
         # The job's comment names its commits and its pull request by itself.
-        own = done.answer.removesuffix(with_what_was_done("", list(filter(carries_the_work, turn.writes))))
+        own = without_what_was_done(done.answer, list(filter(carries_the_work, turn.writes)))
         summary = "" if is_posted or is_silent else await _as_posted(self.begun.turn, own, _LONGEST_SUMMARY)
 
         def save(db: Connection) -> None:
