@@ -55,6 +55,11 @@ class Check:
         return self.state in _RED
 
     @property
+    def needs_a_person(self) -> bool:
+        """Says whether it is red only until someone acts, as a workflow is that waits for approval."""
+        return self.state == "action_required"
+
+    @property
     def has_ended(self) -> bool:
         """Says whether it has a result. A state that ghconv does not know counts as none."""
         return self.failed or self.state in _GREEN

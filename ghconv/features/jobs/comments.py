@@ -21,6 +21,7 @@ from ghconv.domain.tasks import Task, TaskState, Work
 from ghconv.engine.claim import Claim
 from ghconv.engine.effects import Effects
 from ghconv.engine.outcomes import Done, RetryAt, Wait
+from ghconv.engine.tasks import add_task, task_with_key
 from ghconv.engine.waking import announce, wake
 from ghconv.features import conversation
 from ghconv.features.coding.pulls import ReviewReply
@@ -53,10 +54,19 @@ def take_over(db: Connection, event: Event, decision: Decision) -> Decision:
         return decision
     reason = decision.verdict.reason if asks else f"it is {message.author.login}'s review"
     verdict = Verdict(Action.ANSWER, f"{reason}; it goes to the thread's job")
-    return replace(decision, verdict=verdict, work=work_for(job_id, is_a_request=asks))
+    return replace(decision, verdict=verdict, work=_work_for(job_id, is_a_request=asks))
 
 
-def work_for(job_id: int, *, is_a_request: bool) -> Work:
+def hand_to_job(db: Connection, job_id: int, command: Task) -> None:
+    """Gives a job the words of a comment whose own task runs commands, and has its own reply."""
+    assert command.event
+    if not task_with_key(db, key := f"to-job:{command.key}"):
+        work = _work_for(job_id, is_a_request=True)
+        origin = {"event_id": command.event.id, "lane": command.lane}
+        add_task(db, key, work, command.thread_id, command.principal, source="tool", **origin)
+
+
+def _work_for(job_id: int, *, is_a_request: bool) -> Work:
     return Work(kind=COMMENT_KIND, serial=False, arguments={"job": job_id, "is_a_request": is_a_request})
 
 
@@ -74,6 +84,9 @@ async def wait_for_a_round(services: Services, claim: Claim) -> Done | Wait | Re
     message, job = task.event.message, await Jobs(services.database).get(task.work.arguments["job"])
     if answering := next((each for each in job.rounds if each.is_done and message.key in each.told), None):
         return await _point_to_the_answer(services, task, answering)
+    if job.is_over and job.running:
+        why = "the job's last round may still answer it"
+        return Wait(until=now() + _SAFETY_NET, why=why, topics=[topics.of_task(job.running.task.id)])
     is_spent = not job.running and limit_reached(job, services.live.for_repo(job.thread.repo.name).jobs)
     if is_a_request(task) and (job.is_over or is_spent):
         return Done(then=Work(kind=conversation.KIND), detail="the job cannot take it, so a turn answers it")

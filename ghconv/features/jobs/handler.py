@@ -96,8 +96,7 @@ class _Look:
             case Conclude():
                 return await self._conclude()
             case Await():
-                news = f"The job {state_in_words(step.state, step.what)}." if step.is_news else ""
-                return await self._wait(step, self._with_remedy(news))
+                return await self._wait(step, self._news_of(step))
 
     async def _put_off(self) -> datetime | None:
         """Returns a later time for a look that only the clock has called for, if this is a bad one."""
@@ -125,7 +124,7 @@ class _Look:
         assert pull
         self.found = found = await inspect(services, job, pull)
         failures = await digest_of_failures(services, job, found)
-        return step_from_head(job, self.limits, heard, found, base=pull.base, failures=failures)
+        return step_from_head(job, self.limits, heard, found, base=pull.base, failures=failures, at=now())
 
     async def _check_asker(self, since: datetime | None) -> None:
         task = self.job.task
@@ -207,11 +206,16 @@ class _Look:
         why = f"the job {state_in_words(step.state, what)}"
         return Wait(until=min(filter(None, times)), why=why, topics=self._topics(pace), save=save)
 
-    def _with_remedy(self, news: str) -> str:
-        if not (news and self.found and self.pull):
+    def _news_of(self, step: Await) -> str:
+        """Writes what the asker is told of a wait, if a person can do something about it."""
+        if not step.advice:
             return ""
-        left_as = f"#{self.pull.number} stays a draft." if self.pull.draft else ""
-        return " ".join(filter(None, [news, *self.found.checks.unread, left_as]))
+        sentences = [f"The job {state_in_words(step.state, step.what)}.", step.advice]
+        if self.found:
+            sentences += self.found.checks.unread
+        if self.pull and self.pull.draft:
+            sentences.append(f"#{self.pull.number} stays a draft.")
+        return " ".join(sentences)
 
     async def _pace(self, waits_since: datetime) -> pacing.Pace:
         peers = await Jobs(self.services.database).count_waiting_since(pacing.peers_since(waits_since, now()))

@@ -65,7 +65,7 @@ async def inspect(services: Services, job: Job, pull: PullRequest) -> Inspection
         raise DeniedError("the base of its pull request has been deleted")
     if head.merged_with != base:
         head = await _with_a_trial_merge(services, job, head, base, pull)
-    failed = [check for check in checks.items if check.failed]
+    failed = [check for check in checks.items if check.failed and not check.needs_a_person]
     appear_by = head.seen_at + CHECKS_APPEAR_WITHIN
     if not failed and now() >= appear_by:
         return Inspection(head=head, checks=checks)

@@ -17,7 +17,7 @@ from ghconv.domain.pulls import PullRequest
 from ghconv.domain.sessions import LiveThread
 from ghconv.domain.tasks import Task, Work
 from ghconv.engine.posts import find_post
-from ghconv.engine.tasks import Tasks, add_task, task_with_key
+from ghconv.engine.tasks import Tasks, add_task
 from ghconv.engine.transitions import check_version
 from ghconv.event_loop import off_loop
 from ghconv.features.coding.commits import github_commit
@@ -26,20 +26,23 @@ from ghconv.features.commands.invocation import Invocation
 from ghconv.features.commands.parser import parse_comment
 from ghconv.features.commands.table import NEGATION, SlashCommand, Syntax
 from ghconv.features.feature import Services
+from ghconv.features.forgetting.reviser import read_thread
 from ghconv.features.jobs import KIND
-from ghconv.features.jobs.comments import work_for
+from ghconv.features.jobs.comments import hand_to_job
 from ghconv.features.jobs.job import Job, Order
 from ghconv.features.jobs.keys import job_key
 from ghconv.features.jobs.states import JobState
 from ghconv.features.jobs.status import queue_status, status_key
 from ghconv.features.jobs.steps import A_WORD, limit_reached
-from ghconv.features.jobs.stopping import stop_job
+from ghconv.features.jobs.stopping import overtaking_stop, stop_job
 from ghconv.features.jobs.store import Jobs, job_with_id, latest_job
 from ghconv.features.jobs.wording import state_in_words
 from ghconv.settings import Settings
 
 _PLAN_FIRST = re.compile(
-    r"\bplan\b.{0,60}\b(?:first|before|only)\b|\b(?:first|only|just)\b.{0,30}\bplan\b", re.IGNORECASE
+    r"\bplan\b.{0,60}\b(?:first|before|only)\b"
+    r"|\b(?:first|only|just)(?: +(?:show|give|tell|make|write|post|me|us|an?|the|your|short))* +plan\b",
+    re.IGNORECASE,
 )
 _BEFORE_A_RESTORE = "The job that this started was lost when my store was restored. Write `/finish` again."
 
@@ -84,16 +87,23 @@ async def start_job(
         return None
     if await find_post(services.github, status_key(key), live.comments):
         return _BEFORE_A_RESTORE
-    pull = await services.github.pull(asking.thread.ref) if asking.thread.is_pull else None
+    last = await Jobs(services.database).latest_in(asking.thread_id)
+    taken_up = last if last and await _may_go_on(services, last) else None
+    # An order in the issue behind a job's pull request is about that pull request.
+    thread = taken_up.pull if taken_up and taken_up.pull else asking.thread
+    pull = await services.github.pull(thread.ref) if thread.is_pull else None
     try:
         await _check_possible(services, asking, asker, settings, pull)
     except DeniedError as error:
         return f"I cannot start a job here, since {error}."
-    order = replace(order, has_open_review=pull is not None and await _has_open_review(services, live))
-    may_go_on = await _may_go_on(services, await Jobs(services.database).latest_in(asking.thread_id))
+    if pull:
+        in_the_pull = live if asking.thread.is_pull else await read_thread(services.github, thread)
+        order = replace(order, has_open_review=await _has_open_review(services, in_the_pull, taken_up))
 
     def start(db: Connection) -> str | None:
         check_version(db, asking)
+        if stop := overtaking_stop(db, asking):
+            return f"I have not acted on this, since {stop.author.login} has written `/stop` after it."
         earlier = latest_job(db, asking.thread_id)
         if earlier and not earlier.is_over:
             if earlier.running or not limit_reached(earlier, settings.jobs):
@@ -101,7 +111,7 @@ async def start_job(
             earlier = stop_job(db, earlier, "a later `/finish` has taken its place", left="")
         work = Work(kind=KIND, serial=False, arguments=asdict(order))
         task = add_task(db, key, work, asking.thread_id, asker, source="tool")
-        _store(db, earlier if may_go_on else None, asking, task, pull)
+        _store(db, earlier if taken_up else None, asking, task, pull)
         return None
 
     return await services.database.write(start)
@@ -127,23 +137,13 @@ def _hand_over(db: Connection, job: Job, asking: Task, order: Order) -> str | No
     is_news = order.has_words or (job.state, job.reason) == (JobState.WAITING, A_WORD)
     if not (is_news and asking.event.message.kind.is_text):
         return f"A job is under way here already. It {state_in_words(job.state, job.reason)}."
-    if not task_with_key(db, key := f"to-job:{asking.key}"):
-        origin = {"event_id": asking.event.id, "lane": asking.lane}
-        add_task(
-            db,
-            key,
-            work_for(job.id, is_a_request=True),
-            asking.thread_id,
-            asking.principal,
-            source="tool",
-            **origin,
-        )
+    hand_to_job(db, job.id, asking)
     return None
 
 
-async def _may_go_on(services: Services, earlier: Job | None) -> bool:
+async def _may_go_on(services: Services, earlier: Job) -> bool:
     """Says whether a thread's last job is taken up again, and no new one begun."""
-    if earlier is None or earlier.ordered_by.thread.repo.id != earlier.thread.repo.id:
+    if earlier.ordered_by.thread.repo.id != earlier.thread.repo.id:
         return False
     if earlier.provenance.private and not (await services.github.repo(earlier.thread.repo.name)).private:
         return False
@@ -177,18 +177,29 @@ async def _check_possible(
         raise DeniedError("its branch is protected")
 
 
-async def _has_open_review(services: Services, live: LiveThread) -> bool:
+async def _has_open_review(services: Services, live: LiveThread, taken_up: Job | None) -> bool:
     """Says whether a member's review, or their review thread, has had no answer from us."""
     thread = live.opening.thread
     trust, last_in = services.access.trust_in(thread.repo), dict[int | None, Message]()
     for comment in sorted(live.comments, key=lambda each: (each.created_at, each.id)):
         is_a_review = comment.kind is Kind.REVIEW and comment.body.strip() and not comment.is_approval
+        if (
+            is_a_review
+            and taken_up
+            and _has_missed(taken_up, comment)
+            and await _is_a_members(trust, comment)
+        ):
+            return True  # What we have posted since, such as that the job has stopped, is no answer to it.
         if comment.lane or is_a_review or await services.access.bot.wrote(comment):
             last_in[comment.lane] = comment
     unanswered = {lane for lane, last in last_in.items() if await _is_a_members(trust, last)}
     if unanswered - {None}:
         unanswered -= await if_allowed(services.github.resolved_lanes(thread.ref)) or frozenset()
     return bool(unanswered)
+
+
+def _has_missed(job: Job, review: Message) -> bool:
+    return review.created_at >= job.ordered_by.created_at and review.key not in job.told
 
 
 async def _is_a_members(trust: Trust, comment: Message) -> bool:

@@ -140,6 +140,12 @@ async def run_round(services: Services, claim: Claim) -> Done:
         return Done(detail="its job has ended")
     if isinstance(live := await services.reviser.read_for(claim), Done):
         return live
+    if await _has_lost_its_comments(services, job, turn):
+        still_waits = len(job.rounds) > 1 and job.rounds[-2].waits_for_a_word
+        return Done(
+            detail="what it was to answer was deleted",
+            save=lambda db: change_round(db, claim.task, waits_for_a_word=still_waits),
+        )
     claim.shows_progress = False
     pull = await services.github.pull(job.pull.ref) if job.pull else None
     seen = await seen_by_members(services.database, job, pull)
@@ -161,6 +167,13 @@ async def run_round(services: Services, claim: Claim) -> Done:
         has_unread_comments=journal.has_unread,
     )
     return await running.answer(assignment, journal)
+
+
+async def _has_lost_its_comments(services: Services, job: Job, turn: Round) -> bool:
+    """Says whether a round has nothing left to answer. A go-ahead that is deleted lets nothing go ahead."""
+    if not turn.cause.has_comments or turn.cause.is_the_order or turn.cause.is_a_failure or turn.writes:
+        return False
+    return not await Jobs(services.database).comments_for(job)
 
 
 @dataclass(frozen=True)
@@ -239,7 +252,8 @@ class _RunningRound:
             if error.limit != "turn_usd":
                 raise
             why = f"its next call could pass its limit of {dollars(begun.turn.settings.jobs.usd)}"
-            return Done(detail=why, save=lambda db: change_round(db, task, broken_off=why))
+            # It has no answer, so whatever an earlier attempt was told is still to be answered.
+            return Done(detail=why, save=lambda db: change_round(db, task, broken_off=why, told=[]))
         return await self._conclude(answer, await begun.reply(answer, assignment), journal)
 
     async def _conclude(self, answer: Answer, done: Done, journal: _RoundJournal) -> Done:
@@ -248,8 +262,12 @@ class _RunningRound:
         is_silent = says_nothing(without_what_was_done(answer.text, turn.writes))
         await journal.unread()
         only_talks = turn.waits_for_a_word or not (answer.broken_off or _can_go_on_by_itself(job))
-        is_posted = only_talks or must_reply(
-            turn.writes, list(journal.comments.values()), is_silent=is_silent
+        # The answer may be a question about the order's words, which the last word would pass over.
+        leaves_the_order = turn.cause.is_the_order and job.order.has_words and not (turn.writes or is_silent)
+        is_posted = (
+            only_talks
+            or leaves_the_order
+            or must_reply(turn.writes, list(journal.comments.values()), is_silent=is_silent)
         )
         # The job's comment names its commits and its pull request by itself.
         own = without_what_was_done(done.answer, list(filter(carries_the_work, turn.writes)))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import TypeAlias
 
 from ghconv.domain.checks import Check
@@ -18,6 +18,8 @@ from ghconv.text.counts import some
 MOST_OTHER_TURNS = 20
 """How many turns may answer comments, or go on after an approval, besides the rounds that count."""
 A_WORD = "a member's word"
+_A_COMMENT = Cause(has_comments=True)
+_CHECKS_END_WITHIN_HOURS = 2
 
 
 @dataclass(frozen=True)
@@ -26,8 +28,8 @@ class Await:
     state: JobState = JobState.WAITING
     until: datetime | None = None
     """When to look again at the latest, whatever the pace."""
-    is_news: bool = False
-    """Whether the job cannot get past this by itself, so that its asker is told."""
+    advice: str = ""
+    """What a person can do, if the job cannot get past this by itself. Its asker is then told, once."""
 
 
 @dataclass(frozen=True)
@@ -63,15 +65,16 @@ class Heard:
         return self.request or self.review
 
 
-def limit_reached(job: Job, limits: JobSettings, *, goes_on: bool = False) -> str | None:
-    """Says which limit allows no further round, if one does. One that `goes_on` has been counted already."""
+def limit_reached(job: Job, limits: JobSettings, cause: Cause = _A_COMMENT) -> str | None:
+    """Says which limit allows no round for this cause, if one does. One that goes on was counted already."""
     rounds = job.rounds_since_the_order
+    that_count = len(counted(rounds))
     if (spent_in(rounds).usd or 0) >= limits.usd:
         return f"it has reached its limit of {dollars(limits.usd)}"
-    if job.pull and not goes_on and len(counted(rounds)) >= limits.rounds:
+    if job.pull and that_count >= limits.rounds and not cause.goes_on:
         return f"it has reached its limit of {some(limits.rounds, 'round')}"
-    if len(rounds) >= limits.rounds + MOST_OTHER_TURNS:
-        return f"it has taken {len(rounds)} turns"
+    if len(rounds) - that_count >= MOST_OTHER_TURNS and not cause.is_a_failure:
+        return f"it has taken {MOST_OTHER_TURNS} turns besides its rounds"
     return None
 
 
@@ -82,30 +85,41 @@ def step_from_rounds(job: Job, limits: JobSettings, heard: Heard) -> Step | None
     unsettled = [effect for effect in job.writes if not effect.state.settled]
     if any(effect.state is not EffectState.WAITING for effect in unsettled):
         return Await("what was approved", JobState.WORKING)
-    is_built = _is_built(job)
     if not (rounds := job.rounds_since_the_order):
-        return None if is_built else _within_limits(job, limits, Cause(is_the_order=True))
+        return None if _is_built(job) else _within_limits(job, limits, Cause(is_the_order=True))
     last, decided = rounds[-1], job.untold_decisions(rounds)
     if not last.is_done:
         return Stop("its last turn has failed" if last.task.error else "its last turn was stopped")
     heard = _as_far_as_allowed(heard, job, limits)
     if unsettled and not heard:
         return Await("a member's approval")
-    if not unsettled and any(map(_calls_for_going_on, decided)):
+    # A turn that broke off before it heard of an earlier decision would only break off again.
+    to_go_on_from = job.untold_decisions([last]) if last.broken_off else decided
+    if not unsettled and any(map(_calls_for_going_on, to_go_on_from)):
         return _within_limits(job, limits, Cause(goes_on=True))
-    if last.broken_off and not (last.pushed and last.task.thread.is_pull):
+    if last.broken_off and not (last.pushed and last.is_in_a_pull):
         return Stop(last.broken_off)
-    was_turned_down = any(carries_the_work(each) and _was_turned_down(each) for each in decided)
-    if not heard and (last.waits_for_a_word or was_turned_down or not is_built):
-        why = limit_reached(job, limits)
-        return Stop(why) if why else Await(A_WORD)
-    return None if is_built else _within_limits(job, limits, Cause(has_comments=True))
+    turned_down = [each for each in decided if carries_the_work(each) and _was_turned_down(each)]
+    if not heard and (last.waits_for_a_word or turned_down or not _is_built(job)):
+        return _wait_for_a_word(job, limits, turned_down)
+    # While a write waits, what is wrong at the head has had its round, and only the comments need one.
+    if unsettled or not _is_built(job):
+        return _within_limits(job, limits, _A_COMMENT)
+    return None
+
+
+def _wait_for_a_word(job: Job, limits: JobSettings, turned_down: Sequence[Effect]) -> Await | Stop:
+    if why := limit_reached(job, limits):
+        return Stop(why)
+    if any(each.state is EffectState.EXPIRED for each in turned_down):
+        return Await(A_WORD, advice="Nobody approved its work in time. Mention me, and it asks again.")
+    return Await(A_WORD)
 
 
 def step_from_head(
-    job: Job, limits: JobSettings, heard: Heard, found: Inspection, *, base: str, failures: str
+    job: Job, limits: JobSettings, heard: Heard, found: Inspection, *, base: str, failures: str, at: datetime
 ) -> Step:
-    """Decides from how the head stands. `failures` is the digest of what fails there."""
+    """Decides from how the head stands at a time. `failures` is the digest of what fails there."""
     head, order = found.head, job.order
     wants_a_turn = order.has_words or order.has_open_review or has_unfinished_work(job)
     cause = Cause(
@@ -119,24 +133,48 @@ def step_from_head(
     )
     if cause.has_comments or (cause.is_the_order and wants_a_turn):
         return _within_limits(job, limits, cause)
+    if cause.is_a_failure and _has_failed_twice_at(job, failures):
+        return Stop("two rounds in a row have changed nothing about the failures", in_words(cause, job))
     if cause.is_a_failure:
-        latest = [each.cause.failures for each in job.rounds_since_the_order if not each.cause.goes_on][-2:]
-        if latest == [failures, failures]:
-            return Stop("two rounds in a row have changed nothing about the failures", in_words(cause, job))
         return _within_limits(job, limits, cause)
-    at = head.sha[:7]
     if found.is_running or found.may_gain_checks_until:
-        return Await(f"the checks of {at}", until=found.may_gain_checks_until)
-    if found.inherited:
-        return Await(
-            f"{names(cause.inherited)} to be mended on {code_span(base)}, since at {at} nothing else fails",
-            is_news=True,
-        )
+        return _wait_for_the_checks(job, found, at)
+    return _what_keeps_it_from_green(found, base) or Conclude()
+
+
+def _has_failed_twice_at(job: Job, failures: str) -> bool:
+    """Says whether the last two rounds have each set out from these very failures."""
+    tries = [each for each in job.rounds_since_the_order if not (each.cause.goes_on or each.waits_for_a_word)]
+    return [each.cause.failures for each in tries[-2:]] == [failures, failures]
+
+
+def _wait_for_the_checks(job: Job, found: Inspection, at: datetime) -> Await:
+    """Tells of a check that takes very long. Some stay pending until a draft is ready, or has a review."""
+    waits = Await(f"the checks of {found.head.sha[:7]}", until=found.may_gain_checks_until)
+    unended = _names_of([check for check in found.checks.items if not check.has_ended])
+    has_waited_long = job.reason == waits.what and at - job.since >= timedelta(hours=_CHECKS_END_WITHIN_HOURS)
+    if not (unended and has_waited_long):
+        return waits
+    late = f"After {_CHECKS_END_WITHIN_HOURS} hours, {names(unended)} had no result"
+    return replace(waits, advice=f"{late}, and may be waiting for a person.")
+
+
+def _what_keeps_it_from_green(found: Inspection, base: str) -> Await | None:
+    """Returns what is wrong at a head whose checks have ended, and that no round could mend."""
+    sha = found.head.sha[:7]
+    if held := _names_of([check for check in found.checks.items if check.needs_a_person]):
+        advice = "No commit mends a check that asks for a person, as for the approval of a workflow."
+        return Await(f"a person to see to {names(held)} at {sha}", advice=advice)
+    if inherited := _names_of(found.inherited):
+        what = f"{names(inherited)} to be mended on {code_span(base)}, since at {sha} nothing else fails"
+        return Await(what, advice="To have it mended here instead, mention me and say so.")
     if found.checks.may_hide_failures:
-        return Await(f"the right to read all the checks of {at}", is_news=True)
+        advice = "Until then I cannot call it green."
+        return Await(f"the right to read all the checks of {sha}", advice=advice)
     if not found.passed:
-        return Await(f"a check to run, since there are no checks that have run at {at}", is_news=True)
-    return Conclude()
+        advice = "If there is no CI, or if CI skips drafts, the rest is up to you."
+        return Await(f"a check to run, since no checks have run at {sha}", advice=advice)
+    return None
 
 
 def has_unfinished_work(job: Job) -> bool:
@@ -166,16 +204,16 @@ def begins_anew(job: Job) -> bool:
         return False
     last = job.rounds[-1]
     has_pushed = any(each.pushed for each in job.rounds if each.session == last.session)
-    return has_pushed or not last.task.thread.is_pull
+    return has_pushed or not last.is_in_a_pull
 
 
 def _is_built(job: Job) -> bool:
     """Says whether the next round is in the pull request, and not still in the issue."""
-    return job.pull is not None and (begins_anew(job) or job.rounds[-1].task.thread.is_pull)
+    return job.pull is not None and (begins_anew(job) or job.rounds[-1].is_in_a_pull)
 
 
 def _within_limits(job: Job, limits: JobSettings, cause: Cause) -> Begin | Stop:
-    if why := limit_reached(job, limits, goes_on=cause.goes_on):
+    if why := limit_reached(job, limits, cause):
         return Stop(why, in_words(cause, job) if job.pull else "")
     return Begin(cause)
 

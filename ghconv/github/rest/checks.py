@@ -24,6 +24,7 @@ _NO_CHECK_RUNS = (
 )
 ODD_CHECKS = "Some checks could not be read: the server sent them in a form that ghconv does not know."
 _NO_JOB = "It failed before any job started, so there is no log. Its workflow file may be invalid."
+_NOT_APPROVED = "It waits for a maintainer's approval, so no job has started."
 _MOST_OPENED = 30  # The jobs of each run cost a request.
 
 
@@ -214,13 +215,16 @@ async def _with_workflow_runs(
 ) -> Rows[Check]:
     """Gives each job its run, and adds the runs that no check run stands for.
 
-    Without those a commit would seem to pass while a workflow waits for its turn, or if it could not start.
+    Without those a commit would seem to pass while a workflow waits, or if it could not start.
     """
     by_id = {run.id: run for run in runs}
     checks = [_with_its_run(check, by_id) for check in check_runs]
     checks = _without_outdated_jobs(checks, by_id)
     under_way = {check.run.id for check in checks if check.run and not check.has_ended}
     checks += [run.as_a_check() for run in _latest(runs) if not (run.conclusion or run.id in under_way)]
+    with_jobs = {check.run.id for check in checks if check.run}
+    held = [run for run in _latest(runs) if run.check().needs_a_person and run.id not in with_jobs]
+    checks += [run.as_a_check(_NOT_APPROVED) for run in held]
     failed = [run for run in _latest(runs) if run.conclusion in RUN_FEEDS.values()]
     for run in failed[:_MOST_OPENED]:
         jobs = await _jobs(client, repo, run.id)

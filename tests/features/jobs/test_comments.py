@@ -7,6 +7,7 @@ import pytest
 
 from ghconv.app import open_app
 from ghconv.domain.tasks import Scope
+from ghconv.practice.loopback import Response
 from ghconv.practice.model import call
 from ghconv.settings import load_settings
 from standins.model import together
@@ -74,6 +75,7 @@ def test_stop_ends_a_running_round(team):
     assert team.commits() == []
     assert "alice has stopped it. What is left: to make the change" in team.status_comment()
     assert team.replies()[-1].startswith("The job has stopped")
+    assert "Stopped 1 request" not in team.replies()[-1]
 
 
 def test_a_question_is_answered_once_while_it_waits_and_takes_no_round(team):
@@ -197,3 +199,67 @@ def test_after_a_denial_it_waits_for_a_word_and_calls_no_model(team):
 
     assert "waiting for a member's word" in team.status_comment(issue)
     assert len(team.model.prompts) == calls
+
+
+def test_a_review_that_a_stopped_job_has_missed_is_dealt_with_when_it_is_taken_up_in_its_issue(team):
+    team.configure(jobs={"rounds": 0})
+    team.finish()
+    team.ci("success")
+    team.github.review(team.pull, "bob", "Call it three.")
+    team.settle()
+    team.ask("alice", "@helper /status", team.pull)
+    team.configure(jobs={"rounds": 1})
+    team.github.set_state(team.issue, "bob", "closed")
+    team.finish(*commit({"fix.py": "three\n"}, "Call it three"))
+
+    assert "Call it three." in team.last_prompt()
+    assert team.commits()[-1] == "Call it three"
+
+
+def test_an_order_in_words_that_leads_to_no_commit_gets_its_answer_as_a_comment(team):
+    pull = team.github.propose(team.repo, "alice", "Add it", {"new.py": "x\n"})
+    team.will(then="Which name do you mean?")
+    team.ask("alice", "@helper /finish and rename it", pull)
+
+    assert team.replies(pull)[-1] == "Which name do you mean?"
+
+
+def test_a_go_ahead_that_is_deleted_before_its_turn_lets_nothing_go_ahead(team):
+    team.finish(words="plan first")
+    calls = len(team.model.prompts)
+    go_ahead = team.say("alice", "@helper go ahead")
+    hooks = team.github.take_hooks()
+    team.github.delete(go_ahead, "alice")
+    team.github.take_hooks()
+    team.hear(hooks)
+
+    assert len(team.model.prompts) == calls
+    assert "waiting for a member's word" in team.status_comment()
+
+
+def test_a_question_whose_answer_is_on_its_way_when_the_job_stops_is_answered_once(team, later):
+    team.finish()
+    team.will(then="Because it is shorter.")
+    team.github.interfere("POST .*/issues/2/comments$", Response(502))
+    team.ask("bob", "@helper why so?", team.pull)
+    team.github.delete(team.issue.comments[0], "alice")
+    team.settle()
+    later(minutes=10)
+    team.work()
+
+    assert "has stopped" in team.status_comment()
+    assert team.replies(team.pull) == ["Because it is shorter."]
+
+
+def test_a_question_that_overtakes_the_stop_before_it_is_still_answered(team, later):
+    team.finish()
+    team.say("alice", "@helper /stop")
+    late = team.github.take_hooks()
+    team.model.script = lambda prompt: Response(503)
+    team.ask("alice", "@helper why so?")
+    team.hear(late)
+    team.will(then="Because it is shorter.")
+    later(minutes=10)
+    team.work()
+
+    assert team.replies()[-1] == "Because it is shorter."

@@ -181,3 +181,16 @@ def test_an_outage_while_it_waits_brings_no_apology(team, later):
 
     assert len(team.replies()) == 1
     assert team.job.state == "waiting"
+
+
+def test_a_workflow_that_waits_for_approval_is_neither_green_nor_the_models_to_mend(team):
+    team.finish()
+    calls = len(team.model.prompts)
+    run = {"id": 1, "name": "CI", "status": "completed", "conclusion": "action_required"}
+    team.github.interfere("/actions/runs$", Response(200, {"workflow_runs": [run]}), times=100)
+    team.github.interfere("/jobs$", Response(200, {"jobs": []}), times=100)
+    status(team, "licence", "success")
+
+    assert "waiting for a person to see to `CI`" in team.replies()[-1]
+    assert len(team.model.prompts) == calls
+    assert team.pull.draft

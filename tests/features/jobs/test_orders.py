@@ -19,6 +19,8 @@ BY_LABEL = {"event": "label_added", "label": "bot", "do": "/finish Keep it small
         ("just a plan please", True),
         ("no need to plan first", False),
         ("follow the plan above", False),
+        ("just follow the plan above", False),
+        ("only show me your plan", True),
         ("Mend the query plan. Test it first.", False),
     ],
 )
@@ -148,3 +150,14 @@ def test_after_its_days_only_a_job_that_is_not_ready_says_so(team, later, is_rea
 
     assert "its limit of 3 days" in team.status_comment()
     assert team.replies()[-1].startswith("@alice The job has stopped") is not is_ready
+
+
+def test_an_order_that_arrives_after_its_stop_starts_nothing(team):
+    team.will(*build())
+    team.say("alice", "@helper /finish")
+    late = team.github.take_hooks()
+    team.ask("alice", "@helper /stop")
+    team.hear(late)
+
+    assert "alice has written `/stop` after it" in team.replies()[-1]
+    assert team.model.prompts == []
