@@ -4,7 +4,7 @@ import os
 import platform
 import sys
 
-from bench import cluster, commands, growth, intake, notes, prompt, stalls, sweeping, turns, workspace
+from bench import cluster, commands, growth, intake, jobs, notes, prompt, stalls, sweeping, turns, workspace
 
 PARTS = {
     "intake": intake.measure,
@@ -17,6 +17,7 @@ PARTS = {
     "growth": growth.measure,
     "commands": commands.measure,
     "sweep": sweeping.measure,
+    "jobs": jobs.measure,
     "workspace": workspace.measure,
     "prompt": prompt.measure,
     "takeover": cluster.takeover,

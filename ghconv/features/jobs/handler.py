@@ -19,6 +19,7 @@ from ghconv.engine.waking import announce
 from ghconv.features.feature import Services
 from ghconv.features.jobs import pacing, ready
 from ghconv.features.jobs.comments import heard_among
+from ghconv.features.jobs.crowds import Crowds
 from ghconv.features.jobs.heads import Inspection, digest_of_failures, inspect
 from ghconv.features.jobs.job import Job
 from ghconv.features.jobs.states import JobState
@@ -84,7 +85,7 @@ class _Look:
         try:
             step = await self._decide()
             # A role can be remembered for some minutes, and must be new before anything is done in its name.
-            if isinstance(step, Begin | Conclude):
+            if isinstance(step, Begin) or (isinstance(step, Conclude) and not self._was_ready_already()):
                 await self._check_asker(since=now())
         except DeniedError as error:
             step = Stop(str(error))
@@ -98,14 +99,17 @@ class _Look:
             case Await():
                 return await self._wait(step, self._news_of(step))
 
+    def _was_ready_already(self) -> bool:
+        job, found = self.job, self.found
+        return bool(job.state is JobState.READY and job.head and found and job.head.sha == found.head.sha)
+
     async def _put_off(self) -> datetime | None:
         """Returns a later time for a look that only the clock has called for, if this is a bad one."""
         job, at = self.job, now()
         if not job.task.is_on_a_timer or job.state is JobState.WORKING or reason_to_end(job, self.limits):
             return None
-        due = await Jobs(self.services.database).count_due(at)
-        delay = pacing.delay_in_a_crowd(job.id, await self._pace(job.since), due)
-        later = await self._within_the_quota(at + delay if delay else at)
+        await Crowds(self.services.database).disperse()
+        later = await self._within_the_quota(at)
         return min(later, job.ends_at(self.limits)) if later > at else None
 
     async def _decide(self) -> Step:
@@ -198,7 +202,7 @@ class _Look:
             return added
 
         pace = await self._pace(job.since if (step.state, what) == (job.state, job.reason) else now())
-        paced = now() + pace.pause
+        paced = now() + pacing.out_of_step(job.id, pace.pause)
         affordable = await self._within_the_quota(paced)
         if affordable > paced:
             pace = replace(pace, follows_everything=False)

@@ -4,6 +4,8 @@ A look takes four requests while checks run, and five once they have ended. News
 once, whatever its pace.
 """
 
+from bisect import bisect_left
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -11,7 +13,9 @@ _EACH = timedelta(seconds=20)
 _LONGEST_ALONE = timedelta(minutes=5)
 _YOUNGEST = timedelta(minutes=10)
 _FEW = 4
-_CROWD = 100
+CROWD = 100
+"""More jobs than this do not look together, unless news has woken them."""
+_FIRST_OF_A_CROWD = 10
 _GOLDEN_RATIO = 0.6180339887  # Its multiples spread any run of ids evenly between 0 and 1.
 
 
@@ -36,12 +40,28 @@ def pace_of(waited: timedelta, peers: int) -> Pace:
     return Pace(pause, follows_everything=peers <= _FEW)
 
 
-def delay_in_a_crowd(job_id: int, pace: Pace, due: int) -> timedelta | None:
-    """Says for how long a job puts off a look whose time has come, if too many are `due` with it.
+def out_of_step(job_id: int, pause: timedelta) -> timedelta:
+    """Makes a long pause up to half shorter or longer, so that jobs that began together look apart."""
+    return pause * (0.5 + _share_of(job_id)) if pause > _YOUNGEST else pause
 
-    After a long stop all of them are due. Each then waits for a part of its own pause, so that they neither
-    spend the quota at once nor stay in step from then on. The last of the crowd look at once.
+
+def delays_in_a_crowd(
+    due: Mapping[int, datetime], all_since: Sequence[datetime], now: datetime
+) -> dict[int, timedelta]:
+    """Says which jobs of a crowd put their looks off, each by a part of its own pause.
+
+    `due` says by id since when each has waited, with the most overdue first. Those first ones look at once,
+    so that even a rare sweep gets some looks done. `all_since` has that time for every job.
     """
-    if due <= _CROWD or pace.follows_everything:
-        return None
-    return max(pace.pause * (job_id * _GOLDEN_RATIO % 1), _EACH)
+    if len(due) <= CROWD:
+        return {}
+    in_order, delays = sorted(all_since), {}
+    for job_id, since in list(due.items())[_FIRST_OF_A_CROWD:]:
+        pace = pace_of(now - since, len(in_order) - bisect_left(in_order, peers_since(since, now)))
+        if not pace.follows_everything:
+            delays[job_id] = max(pace.pause * _share_of(job_id), _EACH)
+    return delays
+
+
+def _share_of(job_id: int) -> float:
+    return job_id * _GOLDEN_RATIO % 1

@@ -68,11 +68,6 @@ class Jobs(Queries):
         query = select(func.count()).select_from(jobs.join(tasks)).where(_IS_ALIVE, jobs.c.since >= moment)
         return db.execute(query).scalar_one()
 
-    @reads
-    def count_due(self, db: Connection, moment: datetime) -> int:
-        query = select(func.count()).select_from(jobs.join(tasks)).where(_IS_ALIVE, tasks.c.due_at <= moment)
-        return db.execute(query).scalar_one()
-
     @writes
     def link(self, db: Connection, job: Job, pull: Thread, branch: str) -> Job:
         """Records the pull request that a job has opened."""

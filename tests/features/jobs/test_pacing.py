@@ -39,41 +39,70 @@ def test_a_thousand_jobs_of_any_ages_ask_for_at_most_half_of_the_quota(apart):
     assert looks * 5 <= 2500
 
 
+def test_only_long_pauses_fall_out_of_step():
+    assert {pacing.out_of_step(job_id, 5 * MINUTE) for job_id in range(100)} == {5 * MINUTE}
+    hours = [pacing.out_of_step(job_id, 4 * HOUR) // HOUR for job_id in range(1, 401)]
+    assert [hours.count(hour) for hour in (2, 3, 4, 5)] == pytest.approx([100] * 4, abs=3)
+
+
+def delays_of(old, young=0):
+    at = now()
+    due = dict(enumerate([at - 24 * HOUR] * old + [at - MINUTE] * young, 1))
+    return pacing.delays_in_a_crowd(due, list(due.values()), at)
+
+
 @pytest.mark.parametrize(
-    ("peers", "due", "is_put_off"),
+    ("old", "young", "put_off"),
     [
-        pytest.param(1000, 100, False, id="no crowd"),
-        pytest.param(1000, 101, True, id="a crowd"),
-        pytest.param(1, 1000, False, id="a young job in a crowd"),
+        pytest.param(100, 0, [], id="no crowd"),
+        pytest.param(101, 0, range(11, 102), id="the most overdue look"),
+        pytest.param(101, 2, range(11, 102), id="a few young ones look"),
     ],
 )
-def test_who_puts_a_look_off(peers, due, is_put_off):
-    assert bool(pacing.delay_in_a_crowd(7, pacing.pace_of(MINUTE, peers), due)) is is_put_off
+def test_who_puts_a_look_off(old, young, put_off):
+    assert list(delays_of(old, young)) == list(put_off)
 
 
 def test_a_crowd_spreads_evenly_over_its_pause():
-    pace = pacing.pace_of(HOUR, 900)
-    hours = [pacing.delay_in_a_crowd(job_id, pace, 900) // HOUR for job_id in range(1, 901)]
-    assert [hours.count(hour) for hour in range(5)] == pytest.approx([180] * 5, abs=3)
+    hours = [delay // HOUR for delay in delays_of(900).values()]
+    assert [hours.count(hour) for hour in range(5)] == pytest.approx([178] * 5, abs=3)
 
 
 def looks_in(team):
     return sum(exchange.request.path.endswith("/check-runs") for exchange in team.github.log)
 
 
-def test_in_a_crowd_a_look_is_put_off_but_news_is_not(team, later, monkeypatch):
-    team.finish()
-    monkeypatch.setattr(pacing, "_CROWD", 0)
-    monkeypatch.setattr(pacing, "_FEW", 0)
+@pytest.mark.postgres
+def test_of_a_crowd_only_some_look_and_news_is_not_put_off(team, later, monkeypatch):
+    pulls = [team.github.propose(team.repo, "alice", "Add it", {"new.py": f"{n}"}) for n in range(8)]
+    checks = [team.github.add_check(pull, "test", "in_progress") for pull in pulls]
+    for pull in pulls:
+        team.say("alice", "@helper /finish", pull)
+    team.settle()
+    monkeypatch.setattr(pacing, "CROWD", 2)
+    monkeypatch.setattr(pacing, "_FIRST_OF_A_CROWD", 1)
     later(hours=1)
     before = looks_in(team)
     team.work()
 
-    assert looks_in(team) == before
+    assert 1 <= looks_in(team) - before <= 4
 
-    team.ci("success")
+    checks[-1].conclusion = "success"
+    team.github.finish_workflow(team.repo, checks[-1])
+    team.settle()
 
-    assert not team.pull.draft
+    assert "is ready for review" in team.replies(pulls[-1])[-1]
+
+
+@pytest.mark.parametrize(("conclusion", "requests"), [("in_progress", 4), ("success", 5)])
+def test_the_requests_of_one_look(team, later, conclusion, requests):
+    team.finish()
+    team.ci(conclusion)
+    later(minutes=6)
+    team.github.log.clear()
+    team.work()
+
+    assert len(team.github.log) == requests
 
 
 def test_with_half_of_the_quota_used_a_job_waits_for_its_renewal(team, later):
