@@ -54,7 +54,7 @@ _LONGEST_COMMENT = 20_000
 _ABOUT_COMMENTS = "Deal with each request that follows. They outrank what you were told before."
 _HOW_TO_ANSWER = f"Reply in your answer. If nothing calls for an answer or a change, answer {NOTHING}."
 _HOW_TO_ANSWER_A_REVIEW = (
-    "After your commit, reply in each review_thread with github_reply_to_review, whose comment_id is that "
+    "After any commit, reply in each review_thread with github_reply_to_review, whose comment_id is that "
     f"number. Your answer is only for what those replies leave open. If nothing is, answer {NOTHING}."
 )
 NO_PULL = (

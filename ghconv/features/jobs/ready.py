@@ -120,7 +120,7 @@ def ready_text(
 def _about_the_rounds(job: Job) -> list[str]:
     cost, touched = cost_of(spent_in(job.rounds)), tests_touched_later(job)
     if not (rounds := counted(job.rounds)):
-        return [f"- **Effort:** {cost}. Nothing had to be mended."]
+        return [f"- **Effort:** {cost}. It needed no further round."]
     return [
         f"- **Effort:** {some(len(rounds), 'round')} after the first change, and {cost}.",
         f"- **Test files that those rounds changed:**{'' if touched else ' none.'}",
