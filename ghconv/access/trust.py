@@ -124,7 +124,7 @@ class Trust:
     """Maps the key of a text to the role that its author had when it was heard."""
     _looked_up: dict[Person, Role] = field(default_factory=dict)
 
-    async def classify(self, texts: Sequence[Message], among: Sequence[Comment] = ()) -> list[ClassifiedText]:
+    async def classify(self, texts: Sequence[Message], among: Sequence[Message] = ()) -> list[ClassifiedText]:
         """Classifies one thread's texts by author, editors and quotations. `among` is all said in it."""
         weighed = [await self.by_author(text) async for text in yielding(texts)]
         inside = [text for text, said in zip(texts, weighed, strict=True) if not said.outside]
@@ -151,13 +151,16 @@ class Trust:
                 return False
         return bool(markers)
 
-    async def quote_others(self, bodies: Sequence[str], thread: Sequence[Comment]) -> list[bool]:
+    async def quote_others(self, bodies: Sequence[str], thread: Sequence[Message]) -> list[bool]:
         """Says of each text whether it quotes words that no member has written in the thread."""
         quotations = await off_loop(lambda: [quoted_lines(body) for body in bodies])
         if not any(quotations):
             return [False for _ in bodies]
         sources = [text async for text in yielding(reversed(thread)) if not (await self._author(text))[1]]
-        return await off_loop(quote_others, quotations, (text.body for text in sources))
+        edited = await self._edited_by_others(sources)
+        return await off_loop(
+            quote_others, quotations, (text.body for text in sources if text.key not in edited)
+        )
 
     async def classify_code(self, pull: PullRequest) -> str | None:
         """Judges a pull request's code by where its branch is, and by who has written to it."""
@@ -198,7 +201,7 @@ class Trust:
                 reasons[text.key] = f"text by {text.author.login} that {other} edited"
         return reasons
 
-    async def _quoting_others(self, texts: Sequence[Message], thread: Sequence[Comment]) -> dict[str, str]:
+    async def _quoting_others(self, texts: Sequence[Message], thread: Sequence[Message]) -> dict[str, str]:
         by_people = [text for text in texts if not await self.bot.wrote(text)]
         verdicts = await self.quote_others([text.body for text in by_people], thread)
         quoting = (text for text, quotes in zip(by_people, verdicts, strict=True) if quotes)

@@ -164,7 +164,7 @@ class Turn:
     ) -> list[ClassifiedText]:
         """Does as `classify` for several texts of one thread. `among` is all that was said there."""
         texts = [_in_its_thread(repo, comment) for comment in comments]
-        classified = await self.trust(repo).classify(texts, among)
+        classified = await self.trust(repo).classify(texts, [_in_its_thread(repo, each) for each in among])
         for said in classified:
             await self.record(Provenance(said.outside))
         if self.task:
