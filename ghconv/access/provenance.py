@@ -13,8 +13,9 @@ from sqlalchemy import Connection, select
 
 from ghconv.db.database import Database, Queries, reads, writes
 from ghconv.db.rows import THREAD, update_row, update_rows, upsert
-from ghconv.db.tables import note_readings, notes, own_work, threads, turns
+from ghconv.db.tables import effects, note_readings, notes, own_work, threads, turns
 from ghconv.domain.threads import Repo, Thread
+from ghconv.text.marker import marker_for
 
 
 class Private(IntEnum):
@@ -107,19 +108,29 @@ def add_provenance(db: Connection, thread_id: int, read: Provenance) -> None:
 
 
 def clear_provenance(db: Connection, thread_id: int) -> None:
+    """Lets a session start over. Its posts stay on the forge, so `OwnWork` remembers if they are outside."""
+    posted = select(threads.c.repo_id, effects.c.key).join_from(effects, threads)
+    for repo_id, key in db.execute(posted.where(threads.c.id == thread_id, threads.c.outside != "")).all():
+        _note(db, repo_id, marker_for(key), outside=True)
     update_row(db, threads, thread_id, outside=None, confidential=False)
 
 
 _WRITTEN_AFTER_OUTSIDE_TEXT = "what ghconv wrote after it had read outside text"
 _PUSHED_UNSEEN = "unseen:"  # No branch has a colon in its name.
+_NOT_SHOWN = "unshown:"
 _IS_STILL_INSIDE = ~own_work.c.outside
+
+
+def _note(db: Connection, repo_id: int, name: str, *, outside: bool) -> None:
+    row = {"repo_id": repo_id, "name": name, "outside": outside}
+    db.execute(upsert(db, own_work, "outside", where=_IS_STILL_INSIDE), row)
 
 
 class OwnWork(Queries):
     """Remembers whether ghconv had read outside text when it made a branch or a text.
 
     What it wrote after that may repeat anyone's words. This outlasts forgetting, as the branch itself does. A
-    branch is known by its name, and a pull request's text or a finding by its marker.
+    branch is known by its name, and a pull request's text, a finding or a comment by its marker.
     """
 
     def __init__(self, database: Database, seen: Collection[tuple[int, str]] = ()) -> None:
@@ -129,8 +140,7 @@ class OwnWork(Queries):
 
     @writes
     def note(self, db: Connection, repo: Repo, name: str, *, outside: bool) -> None:
-        row = {"repo_id": repo.id, "name": name, "outside": outside}
-        db.execute(upsert(db, own_work, "outside", where=_IS_STILL_INSIDE), row)
+        _note(db, repo.id, name, outside=outside)
 
     @reads
     def is_inside(self, db: Connection, repo: Repo, name: str) -> bool:
@@ -141,6 +151,20 @@ class OwnWork(Queries):
     def why_outside(self, db: Connection, repo: Repo, branch: str) -> str | None:
         """Says why a branch's code is outside text, if ghconv wrote to it after it had read some."""
         return _WRITTEN_AFTER_OUTSIDE_TEXT if self._was_outside(db, repo, branch) else None
+
+    @reads
+    def without_outside(self, db: Connection, repo: Repo, markers: frozenset[str]) -> frozenset[str]:
+        """Leaves out the markers of those texts that are known to have followed outside text."""
+        noted = (own_work.c.repo_id == repo.id, own_work.c.outside)
+        return markers - set(db.scalars(select(own_work.c.name).where(*noted))) if markers else markers
+
+    async def note_unshown(self, repo: Repo, name: str) -> None:
+        """Records that a branch or a text gets something after outside text that no approval shows whole."""
+        await self.note(repo, _NOT_SHOWN + name, outside=True)
+
+    @reads
+    def has_unshown(self, db: Connection, repo: Repo, name: str) -> bool:
+        return bool(self._was_outside(db, repo, _NOT_SHOWN + name))
 
     async def note_unseen_push(self, repo: Repo, branch: str) -> None:
         """Records that a commit which nobody has approved goes to a person's branch."""

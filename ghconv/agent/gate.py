@@ -201,6 +201,7 @@ class Gate:
         waits_because = (
             await turn.repos.reason_to_wait(write.operation, target, turn.provenance)
             or write.waits_because
+            or mandate.reason_to_wait(write.operation)
             or turn.repos.reason_to_ask(tool.name, target, is_ordered=is_ordered)
         )
         if waits_because and is_ordered:

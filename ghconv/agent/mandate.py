@@ -19,6 +19,10 @@ class Mandate(TurnState):
         """Says whether the order has handed this branch over, although it may be a person's."""
         return False
 
+    def reason_to_wait(self, write: Operation) -> str | None:
+        """Says why a write waits under this order, although it would not in another turn."""
+        return None
+
     def explain(self, turn: Turn, write: Operation, waits_because: str) -> str:
         """Adds to the reason for a wait whatever else approving the write will allow."""
         return waits_because

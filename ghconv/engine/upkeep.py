@@ -71,6 +71,11 @@ def latest_upkeep(db: Connection, post_key: str, thread_id: int) -> Effect | Non
     return next(iter(find_effects(db, effects.c.position == latest.scalar_subquery())), None)
 
 
+def status_key(task_key: str) -> str:
+    """Returns the key of the comment that shows a task which lasts, such as a job's."""
+    return f"status:{task_key}"
+
+
 def progress_key(task_key: str) -> str:
     return f"progress:{task_key}"
 

@@ -20,10 +20,10 @@ from ghconv.domain.tasks import Scope, Stage, TaskState
 from ghconv.engine.claim import Claim
 from ghconv.engine.events import Events
 from ghconv.engine.outcomes import Done
+from ghconv.engine.upkeep import status_key
 from ghconv.features import jobs
 from ghconv.features.jobs.keys import job_key
 from ghconv.features.jobs.states import JobState
-from ghconv.features.jobs.status import status_key
 from ghconv.github.connection import connect
 from ghconv.github.dry_run import DryRunGitHub
 from ghconv.github.forges import forge_at

@@ -182,6 +182,7 @@ async def _series_of(plan: Plan, *, exists: bool) -> Series:
         base=None if exists else await began_on(plan.here),
         brings_outside_code=plan.here.work.saved.brought is not None,
         begins_on_outside_code=not exists and plan.here.work.own_origin.outside is not None,
+        follows_outside_text=plan.here.turn.provenance.outside is not None,
     )
 
 

@@ -81,6 +81,7 @@ class NewPull(_AfterCommit):
         if (self.head_at or self.after_commit) and not is_as_shown:
             raise DeniedError(f"{self.head} was pushed to since this was asked for. Ask for it again")
         body = marked(with_evidence(history, self.body), effect.key)
+        await _note_if_unshown(marker_for(effect.key), effect, context)
         is_first = await context.once(context.github.pull_from, self.repo, self.head) is None
         opened = await context.github.create_pull(
             self.repo,
@@ -128,6 +129,7 @@ class PullUpdate(_AfterCommit):
         is_written = self.title in (None, pull.title) and body in (None, pull.body)
         if not (is_unchanged or is_written):
             raise DeniedError("its text was changed since this was asked for. Ask for it again")
+        await _note_if_unshown(marker_in(pull.body) or marker_for(effect.key), effect, context)
         updated = await context.github.update_pull(
             ref, title=self.title, body=body, ready=self.ready, base=self.base
         )
@@ -166,6 +168,12 @@ class ReviewReply(_AfterCommit):
     async def _find(self, effect: Effect, github: GitHub) -> str | None:
         comments = await github.comments(ThreadRef(self.repo, self.number), self.lane)
         return await find_ours(github, effect.key, comments)
+
+
+async def _note_if_unshown(marker: str, effect: Effect, context: SendContext) -> None:
+    """Records that a pull request gets a text which its approval in the thread has not shown."""
+    if effect.waits_because and not effect.shown:
+        await OwnWork(context.database).note_unshown(await context.github.repo(effect.operation.repo), marker)
 
 
 async def _history_of(repo: str, branch: str, context: SendContext) -> list[PushedCommit]:

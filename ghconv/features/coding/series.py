@@ -69,6 +69,8 @@ class Series(Sendable):
     """Says that it merges or picks code that is outside text."""
     begins_on_outside_code: bool = False
     """Says that it makes a new branch from code that is outside text."""
+    follows_outside_text: bool = False
+    """Says that its session had read outside text."""
 
     # How it is shown and stored
 
@@ -147,10 +149,7 @@ class Series(Sendable):
         workspace = Workspace(live=context.live, github=github, database=context.database)
         try:
             await self._check_branch(context, repo, head, made)
-            if self.brings_outside_code:
-                await OwnWork(context.database).note(repo, self.branch, outside=True)
-            if not (effect.decided_by or self.branch.startswith(OWN_PREFIX)):
-                await OwnWork(context.database).note_unseen_push(repo, self.branch)
+            await self._note_in(OwnWork(context.database), effect, repo)
             async with aclosing(workspace):
                 return self._outcome(await self._push(effect, workspace, repo, head, made))
         except DeniedError as error:
@@ -163,6 +162,15 @@ class Series(Sendable):
             if made := self._count_made(effect, await _latest_commits(github, self.repo, self.branch)):
                 raise self._made_in_part(made, error) from None
             raise
+
+    async def _note_in(self, own_work: OwnWork, effect: Effect, repo: Repo) -> None:
+        """Records what the branch is about to get, since forgetting its thread deletes this effect."""
+        if self.brings_outside_code:
+            await own_work.note(repo, self.branch, outside=True)
+        if self.follows_outside_text and not (effect.shown and self.shows_every_byte):
+            await own_work.note_unshown(repo, self.branch)
+        if not (effect.decided_by or self.branch.startswith(OWN_PREFIX)):
+            await own_work.note_unseen_push(repo, self.branch)
 
     def _count_made(self, effect: Effect, latest: Sequence[Commit]) -> int:
         """Counts the commits that were made without the last. A forge that signs may take one at a time."""

@@ -149,6 +149,8 @@ class Briefer:
             is_blank = (threads.c.id == thread_id, threads.c.blank)
             await database.write(lambda db: update_rows(db, threads, *is_blank, **recalled))
         markers = await Effects(database).markers(thread_id)
+        if not memory.provenance.outside:  # It may have been forgotten, or others may have rewritten a text.
+            markers = await access.own_work.without_outside(thread.repo, markers)
         return cls(database, access, thread_id, thread, memory, markers)
 
     def for_an_outsider(self) -> Self:

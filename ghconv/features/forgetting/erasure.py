@@ -41,6 +41,7 @@ from ghconv.domain.tasks import TaskState
 from ghconv.engine.effects import announce_end
 from ghconv.engine.posts import Reply, tell_thread
 from ghconv.engine.transitions import give_up_effect, move_task
+from ghconv.engine.upkeep import Upkeep, latest_upkeep, queue_upkeep, status_key
 from ghconv.features.forgetting.copies import Holder
 from ghconv.features.forgetting.patches import IsNew, masked_patch
 from ghconv.features.forgetting.removal import Removed, removed_from
@@ -176,8 +177,7 @@ def _mask_work(db: Connection, thread_id: int, removed: Removed, reading: Readin
     _mask_column(db, tasks.c.error, tasks.c.id.in_(later.correlate(None)), removed)
     is_ours = readings.c.text.contains("<!-- ghconv:")
     _mask_column(db, readings.c.text, readings.c.task_id.in_(later) & is_ours, removed)
-    _mask_column(db, rounds.c.summary, rounds.c.task_id.in_(later), removed)
-    _mask_column(db, jobs.c.plan, (jobs.c.thread_id == thread_id) | (jobs.c.pull_id == thread_id), removed)
+    _mask_jobs(db, rounds.c.task_id.in_(later), removed)
     trees = work_trees_of(db, thread_id)
     additions = {key: at for tree in trees for key, at in (tree.additions or {}).items()}
     is_new = added_since(reading.at, additions)
@@ -187,6 +187,17 @@ def _mask_work(db: Connection, thread_id: int, removed: Removed, reading: Readin
         *_mask_notes(db, thread_id, removed, reading),
         *_mask_findings(db, findings.c.task_id.in_(later), removed),
     ]
+
+
+def _mask_jobs(db: Connection, which_rounds: Condition, removed: Removed) -> None:
+    """Masks what some rounds have given their jobs' comments to show, and has those rewritten."""
+    their_jobs = jobs.c.id.in_(select(rounds.c.job_id).where(which_rounds))
+    _mask_column(db, rounds.c.summary, which_rounds, removed)
+    _mask_column(db, jobs.c.plan, their_jobs, removed)
+    for task in find_tasks(db, tasks.c.id.in_(select(jobs.c.task_id).where(their_jobs))):
+        if shown := latest_upkeep(db, status_key(task.key), task.thread_id):
+            assert isinstance(shown.operation, Upkeep)
+            queue_upkeep(db, status_key(task.key), shown.operation, task.thread_id)
 
 
 def _mask_files(db: Connection, trees: Sequence[AnyRow], removed: Removed, is_new: IsNew) -> Iterator[str]:

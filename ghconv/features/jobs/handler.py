@@ -22,6 +22,7 @@ from ghconv.features.jobs.comments import heard_among
 from ghconv.features.jobs.crowds import Crowds
 from ghconv.features.jobs.heads import Inspection, digest_of_failures, inspect
 from ghconv.features.jobs.job import Job
+from ghconv.features.jobs.session import MADE_PUBLIC, holds_private_text_in_public
 from ghconv.features.jobs.states import JobState
 from ghconv.features.jobs.status import set_state
 from ghconv.features.jobs.steps import (
@@ -34,7 +35,7 @@ from ghconv.features.jobs.steps import (
     step_from_head,
     step_from_rounds,
 )
-from ghconv.features.jobs.stopping import stop_job, stopped_text, tell_asker
+from ghconv.features.jobs.stopping import erase_job, stop_job, stopped_text, tell_asker
 from ghconv.features.jobs.store import Jobs, add_round, change_job, drop_work_trees
 from ghconv.features.jobs.wording import in_words, pull_has_ended, state_in_words
 from ghconv.intake.sweep_limits import is_quota_low
@@ -120,8 +121,10 @@ class _Look:
         if pull and pull.state != "open":
             return Stop(pull_has_ended(pull.state), is_news=False)
         job, services = self.job, self.services
-        if pull is None and (await services.github.issue(job.thread.ref)).state != "open":
+        if pull is None and await self._is_called_off():
             return Stop("its issue was closed", is_news=False)
+        if await holds_private_text_in_public(services.github, job):
+            return Stop(MADE_PUBLIC, is_erased=True)
         heard = heard_among(await Jobs(services.database).comments_for(job))
         if step := step_from_rounds(job, self.limits, heard):
             return step
@@ -135,6 +138,15 @@ class _Look:
         if not (await self.services.access.repos_for(task.principal, task.thread).role(since)).trusted:
             raise DeniedError(f"{self.job.asker} is no longer a member")
 
+    async def _is_called_off(self) -> bool:
+        """Says whether its issue was closed. A stranger can close their own, and that stops no job."""
+        job, services = self.job, self.services
+        issue = await services.github.issue(job.thread.ref)
+        if issue.state == "open":
+            return False
+        is_a_strangers = await services.access.trust_in(job.thread.repo).classify_author(issue.author)
+        return not is_a_strangers or await Jobs(services.database).was_closed_over_its_author(job)
+
     async def _read_pull(self) -> PullRequest | None:
         """Reads the job's pull request, and takes note of it when it is first there."""
         job, github, repo = self.job, self.services.github, self.job.thread.repo
@@ -145,6 +157,8 @@ class _Look:
         # An earlier branch of that name can have left a pull request behind.
         if pull is None or (pull.state != "open" and pull.created_at < job.ordered_by.created_at):
             return None
+        if await self.services.access.trust_in(repo).classify_branch(pull):
+            return None  # Whoever can read a repository can open a pull request from any of its branches.
         issue = await github.issue(ThreadRef(repo.name, pull.number))
         self.job = await Jobs(self.services.database).link(job, issue.thread(repo), pull.head)
         return pull
@@ -157,6 +171,8 @@ class _Look:
             stopped = stop_job(db, self.job, self._clean(step.why), left=left)
             if is_closed:
                 drop_work_trees(db, stopped)
+            if step.is_erased:
+                erase_job(db, stopped)
             if step.is_news:
                 tell_asker(db, stopped, "stopped", stopped_text(stopped))
 

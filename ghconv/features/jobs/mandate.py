@@ -1,6 +1,6 @@
 """Says what a `/finish` lets a job write unasked, and what an approval has let it take as seen."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from ghconv.access.access import Access
@@ -13,11 +13,13 @@ from ghconv.domain.effects import Effect, EffectState, effect_key
 from ghconv.domain.errors import DeniedError
 from ghconv.domain.operations import Operation
 from ghconv.domain.pulls import PullRequest
-from ghconv.features.coding.pulls import NewPull, PullUpdate
-from ghconv.features.coding.series import Series, StoredSeries
+from ghconv.features.coding.pulls import NewPull, PullUpdate, ReviewReply
+from ghconv.features.coding.reruns import Rerun
+from ghconv.features.coding.series import Series
 from ghconv.features.jobs.job import Job
 from ghconv.features.jobs.store import Jobs
 from ghconv.features.lookups.pulls import is_our_pull
+from ghconv.settings.schema import JobSettings
 from ghconv.text.marker import marker_in
 
 _GOES_ON = (
@@ -25,6 +27,7 @@ _GOES_ON = (
     "shown, and commit without asking. That is not so if this is too long to be shown in the thread"
 )
 _WAITS_AGAIN = "Not all of it can be shown, so the job's later commits will wait too"
+_BEYOND_THE_PULL = "the job's branch followed outside text, and this reaches beyond its pull request"
 _NOT_SHOWN = "a commit on its branch that no approval has shown whole"
 
 
@@ -46,31 +49,23 @@ class Seen:
 
 
 async def seen_by_members(database: Database, job: Job, pull: PullRequest | None) -> Seen:
-    """Each commit that follows outside text has waited, so members have seen all that could be shown."""
-    if pull is None:
-        return Seen()
-    repo, approved = job.thread.repo, _approved(job.writes)
-    if await OwnWork(database).why_outside(repo, pull.head):  # Other turns may have added to it.
-        commits = _approved(await StoredSeries(database).to_branch(repo.name, pull.head))
-    else:
-        commits = [effect for effect in approved if isinstance(effect.operation, Series)]
-    if not all(map(_was_shown_whole, commits)):
+    """Each write that follows outside text has waited, in any thread, so members were shown all that fits."""
+    own_work, repo = OwnWork(database), job.thread.repo
+    branch = pull.head if pull else _branch_of(job)
+    if branch and await own_work.has_unshown(repo, branch):
         return Seen(unseen=_NOT_SHOWN)
-    if not any(isinstance(effect.operation, Series) for effect in approved):
+    if pull is None or not any(map(_lets_it_go_on, job.writes)):
         return Seen()
-    texts = (effect for effect in approved if isinstance(effect.operation, NewPull | PullUpdate))
-    marker = marker_in(pull.body) if all(effect.shown for effect in texts) else None
-    return Seen(frozenset(filter(None, [pull.head, marker])))
+    marker = marker_in(pull.body)
+    if marker is None or await own_work.has_unshown(repo, marker):
+        return Seen(frozenset([pull.head]))
+    return Seen(frozenset([pull.head, marker]))
 
 
-def _approved(writes: Sequence[Effect]) -> list[Effect]:
-    """Returns the writes that a person has let through. One that failed half way may have left commits."""
-    waited = (effect for effect in writes if effect.waits_because)
-    return [effect for effect in waited if effect.state is EffectState.DONE or effect.sent_at]
-
-
-def _was_shown_whole(effect: Effect) -> bool:
-    return effect.shown and isinstance(effect.operation, Series) and effect.operation.shows_every_byte
+def _lets_it_go_on(effect: Effect) -> bool:
+    """Says whether a write is a commit that a person has approved after outside text."""
+    commit = effect.operation
+    return isinstance(commit, Series) and commit.follows_outside_text and effect.state is EffectState.DONE
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,10 +80,11 @@ class JobMandate(Mandate):
     async def covers(self, turn: Turn, write: Operation) -> bool:
         job = await Jobs(turn.database).get(self.job.id)
         carries_the_work = isinstance(write, Series | NewPull | PullUpdate)
-        if (
-            await turn.effects.with_key(effect_key(turn.key, write)) is None
-        ):  # Otherwise it was judged before.
-            if why := reason_against(write, job, turn):
+        was_judged_before = await turn.effects.with_key(effect_key(turn.key, write)) is not None
+        if not was_judged_before:
+            if (await turn.repos.writable(write.repo)).id != job.thread.repo.id:
+                raise DeniedError(f"a job writes only in {job.thread.repo.name}")
+            if why := reason_against(write, job, turn.settings.jobs):
                 raise DeniedError(why)
             if carries_the_work:
                 await self._check_still_wanted(turn, job)
@@ -96,6 +92,12 @@ class JobMandate(Mandate):
 
     def has_branch(self, repo: str, branch: str) -> bool:
         return self.is_handed_over and branch == self.job.branch
+
+    def reason_to_wait(self, write: Operation) -> str | None:
+        """An approval lets the job tend its pull request. Nobody has agreed that it steers anything else."""
+        if self.seen.names and not isinstance(write, Series | PullUpdate | ReviewReply | Rerun):
+            return _BEYOND_THE_PULL
+        return None
 
     def explain(self, turn: Turn, write: Operation, waits_because: str) -> str:
         if not (isinstance(write, Series) and turn.provenance.outside):
@@ -117,21 +119,14 @@ class JobMandate(Mandate):
         await turn.record(Provenance((await seen_by_members(turn.database, job, pull)).unseen))
 
 
-def reason_against(write: Operation, job: Job, turn: Turn) -> str | None:
+def reason_against(write: Operation, job: Job, limits: JobSettings) -> str | None:
     """Says why a job may not make a write at all, whoever would approve it."""
-    limits = turn.settings.jobs
     if job.is_over or not limits.enabled or now() >= job.ends_at(limits):
         return "the job has ended"
     if job.running and job.running.waits_for_a_word:
         return "you are to plan first. Give your plan as your answer, and a member will reply"
     if not isinstance(write, Series | NewPull | PullUpdate):
         return None
-    if (
-        turn.thread is None
-        or turn.thread.repo.id != job.thread.repo.id
-        or write.repo != turn.thread.repo.name
-    ):
-        return f"a job commits only in {job.thread.repo.name}"
     match write:
         case Series():
             return _reason_against_commit(write, _branch_of(job))

@@ -19,6 +19,7 @@ from ghconv.domain.tasks import Task, Work
 from ghconv.engine.posts import find_post
 from ghconv.engine.tasks import Tasks, add_task
 from ghconv.engine.transitions import check_version
+from ghconv.engine.upkeep import status_key
 from ghconv.event_loop import off_loop
 from ghconv.features.coding.commits import github_commit
 from ghconv.features.coding.pulls import github_create_pull_request
@@ -31,13 +32,15 @@ from ghconv.features.jobs import KIND
 from ghconv.features.jobs.comments import hand_to_job
 from ghconv.features.jobs.job import Job, Order
 from ghconv.features.jobs.keys import job_key
+from ghconv.features.jobs.session import holds_private_text_in_public
 from ghconv.features.jobs.states import JobState
-from ghconv.features.jobs.status import queue_status, status_key
+from ghconv.features.jobs.status import queue_status
 from ghconv.features.jobs.steps import A_WORD, limit_reached
 from ghconv.features.jobs.stopping import overtaking_stop, stop_job
 from ghconv.features.jobs.store import Jobs, job_with_id, latest_job
 from ghconv.features.jobs.wording import state_in_words
 from ghconv.settings import Settings
+from ghconv.text.marker import marker_in
 
 _PLAN_FIRST = re.compile(
     r"\bplan\b.{0,60}\b(?:first|before|only)\b"
@@ -56,6 +59,9 @@ def asks_for_a_plan(words: str) -> bool:
 async def _finish(call: Invocation) -> None:
     assert call.live
     services, comment = call.services, call.comment
+    if marker_in(comment.body):  # Another ghconv may run under a member's account.
+        call.refuse("Only a person can start a job, and a bot has written this.")
+        return
     if (await call.subject()).thread_id != call.task.thread_id:
         call.refuse("A job cannot start here. Write `/finish` in the pull request itself.")
         return
@@ -123,6 +129,7 @@ def _store(db: Connection, earlier: Job | None, asking: Task, task: Task, pull: 
     row = {"task_id": task.id, "order_id": asking.event.id, **begun}
     if earlier:
         job_id = earlier.id
+        queue_status(db, earlier)  # Its comment is no longer kept current, and so must lose the plan.
         update_row(db, jobs, job_id, **row)
     else:
         in_a_pull = {"pull_id": task.thread_id, "branch": pull.head} if pull else {}
@@ -145,7 +152,7 @@ async def _may_go_on(services: Services, earlier: Job) -> bool:
     """Says whether a thread's last job is taken up again, and no new one begun."""
     if earlier.ordered_by.thread.repo.id != earlier.thread.repo.id:
         return False
-    if earlier.provenance.private and not (await services.github.repo(earlier.thread.repo.name)).private:
+    if await holds_private_text_in_public(services.github, earlier):
         return False
     return earlier.pull is None or (await services.github.pull(earlier.pull.ref)).state == "open"
 

@@ -17,6 +17,7 @@ from ghconv.features.forgetting.reviser import read_thread
 from ghconv.features.jobs.job import Job, Round
 from ghconv.features.jobs.wording import names, subjects_of, title_of
 from ghconv.features.lookups.failures import checks_if_readable, diff_if_readable, with_logs
+from ghconv.intake.moves import issue_at
 from ghconv.text.redaction import redact
 
 _A_JOB = """\
@@ -130,6 +131,9 @@ async def about_the_change(services: Services, model_turn: Turn, job: Job, room:
 
 
 async def _from_the_issue(services: Services, turn: Turn, job: Job, room: int) -> list[str]:
+    # GitHub leads on from an issue that was transferred, perhaps to a private repository.
+    if await issue_at(services.github, job.thread.ref) is None:
+        return []
     live = await read_thread(services.github, job.thread)
     trust, forgotten_at = (
         turn.trust(job.thread.repo),

@@ -18,7 +18,14 @@ from ghconv.features.feature import Services
 from ghconv.features.jobs.heads import Inspection
 from ghconv.features.jobs.job import Job, Round, counted, spent_in
 from ghconv.features.jobs.mandate import is_handed_over
-from ghconv.features.jobs.wording import cost_of, names, subjects_of, title_with_cause, whole_lines
+from ghconv.features.jobs.wording import (
+    check_names,
+    cost_of,
+    names,
+    subjects_of,
+    title_with_cause,
+    whole_lines,
+)
 from ghconv.text.code import code_span
 from ghconv.text.counts import some
 from ghconv.text.evidence import within
@@ -102,7 +109,7 @@ def ready_text(
     subjects = [subject for each in job.rounds for subject in subjects_of(each)]
     lines = [f"- **Changes:** {_changes(diff)}."] if diff else []
     lines.append(f"- **My commits:** {names(subjects) or 'none were needed'}.")
-    passed = names(list(dict.fromkeys(check.name for check in found.passed)))
+    passed = names(check_names(found.passed))
     lines.append(" ".join([f"- **Checks at {head.sha[:7]}:** {passed} passed.", *found.checks.unread]))
     if head.merged_with:
         lines.append(

@@ -6,13 +6,15 @@ model fetches it, and its commits then wait.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 from sqlalchemy import Connection
 
-from ghconv.access.provenance import OwnWork, Provenance, add_provenance
+from ghconv.access.provenance import OwnWork, Provenance, add_provenance, stored_provenance
 from ghconv.agent.history import History
 from ghconv.agent.turn import Turn, TurnSession
+from ghconv.db.database import Database
 from ghconv.db.rows import update_rows
 from ghconv.db.tables import jobs
 from ghconv.domain.effects import Effect
@@ -27,7 +29,14 @@ from ghconv.features.jobs.job import Job, Round
 from ghconv.features.jobs.mandate import Seen
 from ghconv.features.jobs.store import Jobs
 from ghconv.features.lookups.workspace import use_work_trees_of
+from ghconv.github import GitHub
 from ghconv.text.marker import marker_in
+
+MADE_PUBLIC = "it has read private text, and this repository is public now"
+
+
+async def holds_private_text_in_public(github: GitHub, job: Job) -> bool:
+    return bool(job.provenance.private) and not (await github.repo(job.thread.repo.name)).private
 
 
 @dataclass(kw_only=True)
@@ -55,8 +64,8 @@ class JobBriefer(Briefer):
     @classmethod
     async def in_place_of(cls, threads_own: Briefer, job: Job, turn: Round, seen: Seen) -> Self:
         database, access, thread = threads_own.database, threads_own.access, threads_own.thread
-        if job.provenance.private and not (await access.github.repo(thread.repo.name)).private:
-            raise DeniedError("the job has read private text, and this repository is public now")
+        if await holds_private_text_in_public(access.github, job):
+            raise DeniedError(MADE_PUBLIC)
         memory = await History(database).memory_of(threads_own.thread_id, turn.session)
         comments = await Jobs(database).comments_for(job)
         told_apart = {comment.event.key for comment in comments if comment.event}
@@ -70,8 +79,7 @@ class JobBriefer(Briefer):
             thread_id=threads_own.thread_id,
             thread=thread,
             memory=replace(memory, provenance=job.provenance),
-            # What ghconv has posted in a thread may repeat any outside text that was read there.
-            own_markers=frozenset() if threads_own.memory.provenance.outside else threads_own.own_markers,
+            own_markers=await _markers_from_members_text(database, job),
             job=job,
             turn=turn,
             seen=seen,
@@ -90,7 +98,9 @@ class JobBriefer(Briefer):
     async def brief(self, request: TurnRequest, live: LiveThread, *, tokens: int) -> Briefing:
         whole = await super().brief(request, live, tokens=tokens)
         opening = whole.opening
-        if opening and opening.outside and self.seen.names:
+        # The job needs the text that it was started on, until an approval has shown what it made of that.
+        is_needed = self.thread_id == self.job.thread_id and not self.seen.names
+        if opening and opening.outside and not is_needed:
             opening = None
         kept_current = await Effects(self.database).kept_current(self.thread)
         is_outside_anyway = bool(self.memory.provenance.outside or (opening and opening.outside))
@@ -98,9 +108,8 @@ class JobBriefer(Briefer):
         def is_told(said: ClassifiedText) -> bool:
             if said.comment.key in self.told_apart:
                 return False
-            if said.role is not None:
-                return not said.outside
-            if self.memory.transcripts or marker_in(said.comment.body) in kept_current:
+            is_ours = said.role is None
+            if is_ours and (self.memory.transcripts or marker_in(said.comment.body) in kept_current):
                 return False
             return is_outside_anyway or not said.outside
 
@@ -119,3 +128,17 @@ class JobBriefer(Briefer):
         return self.job.untold_decisions(
             [each for each in self.job.rounds if each.session == self.turn.session]
         )
+
+
+async def _markers_from_members_text(database: Database, job: Job) -> frozenset[str]:
+    """Returns the markers of our posts in those of the job's threads where no outside text was read.
+
+    What ghconv has posted in a thread may repeat any outside text that any session has read there.
+    """
+    markers = frozenset[str]()
+    for thread_id in {job.thread_id, job.pull_id or job.thread_id}:
+        # A turn stores what it has read before it posts, so in this order no post is missed.
+        posted = await Effects(database).markers(thread_id)
+        if not (await database.read(partial(stored_provenance, thread_id=thread_id))).outside:
+            markers |= posted
+    return await OwnWork(database).without_outside(job.thread.repo, markers)

@@ -9,7 +9,7 @@ from ghconv.domain.effects import Effect
 from ghconv.domain.threads import ThreadRef
 from ghconv.engine.kinds import SendContext
 from ghconv.engine.posts import keep_comment
-from ghconv.engine.upkeep import Upkeep, queue_upkeep
+from ghconv.engine.upkeep import Upkeep, queue_upkeep, status_key
 from ghconv.features.jobs.job import Job, Round, counted, spent_in
 from ghconv.features.jobs.states import JobState
 from ghconv.features.jobs.store import Jobs, change_job
@@ -53,10 +53,6 @@ class JobStatus(Upkeep):
         else:
             ref, text = ThreadRef(self.repo, self.number), "A later `/finish` has taken this job up again."
         return await keep_comment(github, ref, status_key(self.task_key), text)
-
-
-def status_key(task_key: str) -> str:
-    return f"status:{task_key}"
 
 
 def queue_status(db: Connection, job: Job) -> None:

@@ -5,12 +5,11 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import TypeAlias
 
-from ghconv.domain.checks import Check
 from ghconv.domain.effects import Effect, EffectState
 from ghconv.features.jobs.heads import Inspection
 from ghconv.features.jobs.job import Cause, Job, carries_the_work, counted, spent_in
 from ghconv.features.jobs.states import JobState
-from ghconv.features.jobs.wording import dollars, in_words, names
+from ghconv.features.jobs.wording import check_names, dollars, in_words, names
 from ghconv.settings.schema import JobSettings
 from ghconv.text.code import code_span
 from ghconv.text.counts import some
@@ -43,6 +42,8 @@ class Stop:
     left: str = ""
     """What is left to do, if more is known of that than the job's state tells."""
     is_news: bool = True
+    is_erased: bool = False
+    """Whether all that the model has made of it must go."""
 
 
 @dataclass(frozen=True)
@@ -126,8 +127,8 @@ def step_from_head(
         is_the_order=not job.rounds_since_the_order,
         has_comments=bool(_as_far_as_allowed(heard, job, limits)),
         has_conflicts=head.has_conflicts and not found.is_running,
-        failed=_names_of(found.failed),
-        inherited=_names_of(found.inherited),
+        failed=check_names(found.failed),
+        inherited=tuple(check.name for check in found.inherited),
         failures=failures,
         head=head.sha,
     )
@@ -151,7 +152,7 @@ def _has_failed_twice_at(job: Job, failures: str) -> bool:
 def _wait_for_the_checks(job: Job, found: Inspection, at: datetime) -> Await:
     """Tells of a check that takes very long. Some stay pending until a draft is ready, or has a review."""
     waits = Await(f"the checks of {found.head.sha[:7]}", until=found.may_gain_checks_until)
-    unended = _names_of([check for check in found.checks.items if not check.has_ended])
+    unended = check_names([check for check in found.checks.items if not check.has_ended])
     has_waited_long = job.reason == waits.what and at - job.since >= timedelta(hours=_CHECKS_END_WITHIN_HOURS)
     if not (unended and has_waited_long):
         return waits
@@ -162,10 +163,10 @@ def _wait_for_the_checks(job: Job, found: Inspection, at: datetime) -> Await:
 def _what_keeps_it_from_green(found: Inspection, base: str) -> Await | None:
     """Returns what is wrong at a head whose checks have ended, and that no round could mend."""
     sha = found.head.sha[:7]
-    if held := _names_of([check for check in found.checks.items if check.needs_a_person]):
+    if held := check_names([check for check in found.checks.items if check.needs_a_person]):
         advice = "No commit mends a check that asks for a person, as for the approval of a workflow."
         return Await(f"a person to see to {names(held)} at {sha}", advice=advice)
-    if inherited := _names_of(found.inherited):
+    if inherited := check_names(found.inherited):
         what = f"{names(inherited)} to be mended on {code_span(base)}, since at {sha} nothing else fails"
         return Await(what, advice="To have it mended here instead, mention me and say so.")
     if found.checks.may_hide_failures:
@@ -232,7 +233,3 @@ def _calls_for_going_on(decided: Effect) -> bool:
 
 def _was_turned_down(decided: Effect) -> bool:
     return decided.state in (EffectState.DENIED, EffectState.EXPIRED)
-
-
-def _names_of(checks: Sequence[Check]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(check.name for check in checks))

@@ -1,9 +1,10 @@
 """Stops a job with all that it has under way, and says why and what is left."""
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, delete
 
+from ghconv.db.facts import note_erasure
 from ghconv.db.rows import find_tasks, update_row, update_rows
-from ghconv.db.tables import rounds, tasks
+from ghconv.db.tables import rounds, tasks, turns
 from ghconv.domain.messages import Message
 from ghconv.domain.tasks import Task, TaskState
 from ghconv.engine.posts import queue_comment
@@ -122,10 +123,16 @@ def _came_after(one: Message, other: Message) -> bool:
 
 
 def erase_jobs(db: Connection, thread_id: int) -> None:
-    """Stops the jobs of a thread that is being forgotten, and erases the model's words and files."""
+    """Stops the jobs of a thread that is being forgotten, and erases them."""
     for job in find_jobs(db, is_in(thread_id)):
-        stop_job(db, job, "its thread was forgotten", left="")
-        drop_work_trees(db, job)
-        change_job(db, job, plan="")
-        update_rows(db, rounds, rounds.c.job_id == job.id, summary="")
-        queue_status(db, job)
+        erase_job(db, stop_job(db, job, "its thread was forgotten", left=""))
+
+
+def erase_job(db: Connection, job: Job) -> None:
+    """Erases the model's words and files, in both of a stopped job's threads."""
+    drop_work_trees(db, job)
+    db.execute(delete(turns).where(turns.c.task_id.in_([each.task.id for each in job.rounds])))
+    change_job(db, job, plan="")
+    update_rows(db, rounds, rounds.c.job_id == job.id, summary="")
+    note_erasure(db)
+    queue_status(db, job)

@@ -18,12 +18,14 @@ from ghconv.db.rows import (
     find_events,
     find_tasks,
     find_thread,
+    has_row,
     to_value,
     update_row,
     update_rows,
 )
 from ghconv.db.tables import effects, events, jobs, rounds, spend, tasks, work_trees
 from ghconv.db.threads import register_threads
+from ghconv.domain.messages import Kind
 from ghconv.domain.spend import Usage
 from ghconv.domain.tasks import Task, TaskState, Work
 from ghconv.domain.threads import Thread
@@ -67,6 +69,13 @@ class Jobs(Queries):
     def count_waiting_since(self, db: Connection, moment: datetime) -> int:
         query = select(func.count()).select_from(jobs.join(tasks)).where(_IS_ALIVE, jobs.c.since >= moment)
         return db.execute(query).scalar_one()
+
+    @reads
+    def was_closed_over_its_author(self, db: Connection, job: Job) -> bool:
+        """Says whether anyone but its author has closed the job's issue, since the job was ordered."""
+        closings = (events.c.thread_id == job.thread_id, events.c.kind == Kind.CLOSED)
+        is_later = events.c.created_at >= job.ordered_by.created_at
+        return has_row(db, events, *closings, is_later, events.c.author_id != job.thread.author.id)
 
     @writes
     def link(self, db: Connection, job: Job, pull: Thread, branch: str) -> Job:

@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 
+from ghconv.domain.checks import Check
 from ghconv.domain.spend import Usage
 from ghconv.features.jobs.job import Cause, Job, Round, counted
 from ghconv.features.jobs.states import JobState
+from ghconv.features.lookups.check_trust import anyone_may_have_started
 from ghconv.text.code import code_span
 from ghconv.text.counts import first_few
 
 _LONGEST_NAME = 100
+_BY_ANYONE = "a check that anyone may have started"
 _CUT = "\n\n`ghconv jobs show` has the rest."
 
 
@@ -22,6 +25,15 @@ def whole_lines(text: str, room: int) -> str:
         return text
     kept = text[: max(room - len(_CUT), 0)].rpartition("\n")[0]
     return f"{kept}{_CUT}".lstrip()
+
+
+def check_names(checks: Sequence[Check]) -> tuple[str, ...]:
+    """Names checks for a post. A workflow can put a stranger's words in a name, and a post counts as ours."""
+    return tuple(
+        dict.fromkeys(
+            _BY_ANYONE if each.run and anyone_may_have_started(each.run) else each.name for each in checks
+        )
+    )
 
 
 def dollars(usd: float) -> str:
