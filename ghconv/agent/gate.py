@@ -28,6 +28,7 @@ from ghconv.domain.effects import EffectState, NewEffect, effect_key
 from ghconv.domain.errors import Code, DeniedError, GitHubError, PostponedError, WorkspaceError
 from ghconv.domain.people import Role
 from ghconv.engine.outbox import Outbox
+from ghconv.engine.tasks import Tasks
 from ghconv.github.fence import only_reading
 from ghconv.settings import Policy
 from ghconv.text.marker import marker_for
@@ -164,6 +165,10 @@ class Gate:
             await write.before_waiting()
         effect = await turn.effects.ask(new, turn.task, write.replaces, write.along_with)
         turn.session.own_markers |= {marker_for(effect.key)}
+        is_pending = bool(effect.waits_because) and not effect.state.settled
+        # It is arranged now, since the turn may yet fail. A job, whose session has a name, continues its own.
+        if is_pending and write.operation.CONTINUES_ITS_TURN and turn.task and not turn.session.name:
+            await Tasks(turn.database).continue_after(turn.task, effect)
         if effect.state is EffectState.WAITING:
             told = _WAITS.format(why=effect.waits_because) + write.remark
             if write.operation.CONTINUES_ITS_TURN:  # The response's later writes would build on it.

@@ -11,6 +11,9 @@ from ghconv.domain.messages import Lane
 from ghconv.domain.people import Principal
 from ghconv.domain.threads import Thread
 
+CONTINUATION = "continuation"
+"""The kind of work that waits for the decision on a turn's write, and then runs the next turn."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Work:

@@ -10,17 +10,18 @@ from ghconv.db.rows import has_row, is_automatic, tasks_where, to_task, update_r
 from ghconv.db.tables import effects, steps, tasks, threads, turns
 from ghconv.db.threads import register_threads
 from ghconv.domain.clock import now
-from ghconv.domain.effects import EffectState, NewEffect, Purpose
+from ghconv.domain.effects import Effect, EffectState, NewEffect, Purpose
 from ghconv.domain.errors import InterruptedTooOftenError
 from ghconv.domain.events import Event, Source, Tries
 from ghconv.domain.people import Principal
-from ghconv.domain.tasks import Task, TaskState, Work
+from ghconv.domain.tasks import CONTINUATION, Task, TaskState, Work
 from ghconv.domain.threads import Thread
 from ghconv.engine.effects import IS_WAITING, add_reply, call_off, withdraw_unsent
 from ghconv.engine.outcomes import Done, Failed, RetryAt, Wait
 from ghconv.engine.policy import MOST_ATTEMPTS, MOST_CRASHES
 from ghconv.engine.transitions import check_version, move_task, work_row
 from ghconv.engine.waking import listen, listens_to
+from ghconv.text.marker import digest
 
 _WITH_KEY = tasks_where(tasks.c.key == bindparam("key"))
 _ADD = tasks.insert().returning(tasks)
@@ -60,6 +61,18 @@ class Tasks(Queries):
             known = register_threads(db, [thread], self.database.secrets())
             thread_id, event_id = known[thread.repo.id, thread.number].id, None
         return add_task(db, key, work, thread_id, principal, source=source, event_id=event_id)
+
+    @writes
+    def continue_after(self, db: Connection, task: Task, write: Effect) -> None:
+        """Adds the task that goes on for the same asker and lane, once a write is decided on."""
+        check_version(db, task)
+        key = f"{CONTINUATION}:{digest(write.key)}"
+        if task_with_key(db, key):
+            return
+        arguments = {"continues_after": write.key, "asked_in": task.id}
+        work = Work(kind=CONTINUATION, serial=False, arguments=arguments)
+        origin = {"event_id": task.event.id if task.event else None, "lane": task.lane}
+        add_task(db, key, work, task.thread_id, task.principal, source="turn", **origin)
 
     @reads
     def with_key(self, db: Connection, key: str) -> Task | None:
@@ -195,6 +208,9 @@ def add_task_for(db: Connection, event: Event, key: str, work: Work, principal: 
 
 def stop_task(db: Connection, task: Task, why: str, by: str | None = None) -> None:
     """Ends a task with no reply, and denies the approvals that it asked for in the name of `by`."""
+    current = task_with_key(db, task.key)
+    if current and current.state is task.state and not task.work.serial:
+        task = current  # If several are stopped together, the end of an earlier one can have woken it.
     move_task(db, task, TaskState.STOPPED, why, error=None)
     withdraw_unsent(db, task)
     db.execute(delete(turns).where(turns.c.task_id == task.id, turns.c.position.is_(None)))

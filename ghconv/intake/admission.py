@@ -15,10 +15,9 @@ from ghconv.settings import Settings
 def sort_payload(payload: ParsedPayload, settings: Settings) -> tuple[Message | None, str | None]:
     """Returns a payload's message as it is stored, and why it is dropped, if it is."""
     if payload.message is None and payload.topic and payload.repo:
-        is_allowed = settings.allows(payload.repo)
-        return None, f"{payload} is only news for work that waits" if is_allowed else not_allowed(
-            payload.repo
-        )
+        if not settings.allows(payload.repo):
+            return None, not_allowed(payload.repo)
+        return None, f"{payload} is only news for work that waits"
     if payload.message is None:
         return None, f"ghconv does not act on {payload}"
     message = as_stored(payload.message, settings)

@@ -84,6 +84,8 @@ class Exchange:
     """Whether all its tasks are those of rules."""
     job_task: Task | None = None
     """The task of the job that it has started, or the one that hands it to a job."""
+    continues: str | None = None
+    """The key of the message whose turn it goes on with, after a decision on a write."""
     unposted: str = ""
     """What the model has said that no reply holds, such as the summary of a job's round."""
 

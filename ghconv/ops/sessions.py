@@ -17,7 +17,7 @@ from ghconv.db.tables import effects, events, jobs, repos, rounds, spend, steps,
 from ghconv.domain.effects import EffectState
 from ghconv.domain.events import Action, Event, EventState
 from ghconv.domain.spend import Usage
-from ghconv.domain.tasks import Scope, Task, TaskState
+from ghconv.domain.tasks import CONTINUATION, Scope, Task, TaskState
 from ghconv.domain.threads import Thread, ThreadRef
 from ghconv.engine.queue import within
 from ghconv.features.jobs import COMMENT_KIND, KIND, ROUND_KIND
@@ -200,7 +200,12 @@ def _exchange(db: Connection, event: Event | None, its_tasks: list[Task]) -> Exc
         by_rules=bool(its_tasks) and all(task.principal.rule for task in its_tasks),
         usage=Usage(entry.key, *db.execute(spent).one()),
         job_task=_job_task(db, event, its_tasks) if event and its_tasks else None,
+        continues=None if event else _continued_key(its_tasks[0]),
     )
+
+
+def _continued_key(task: Task) -> str | None:
+    return task.event.key if task.event and task.work.kind == CONTINUATION else None
 
 
 def _job_task(db: Connection, event: Event, its_tasks: list[Task]) -> Task | None:

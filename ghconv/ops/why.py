@@ -76,6 +76,7 @@ async def explain(settings: Settings, ref: ThreadRef, url: str) -> Explanation:
     # Whoever asks about a whole thread that has a job means that job, which a label may have started.
     for_the_job = job_advice(job, bot) if job and kind is Kind.OPENED else None
     if exchange:
+        exchange = _with_its_continuations(exchange, heard)
         if job and exchange.job_task and not exchange.entry.error:
             for_the_job = f"{_way_to_the_job(exchange.job_task, job)} {job_advice(job, bot)}"
         usual = rule_advice(exchange, settings, bot.name) or advice(exchange, bot)
@@ -98,6 +99,17 @@ async def explain(settings: Settings, ref: ThreadRef, url: str) -> Explanation:
         remedy = f"A rule acts only on what ghconv hears of. A member can still ask. {_rehearsal(ref)}"
     for_its_verdict = rule_advice(rehearsed, settings, bot.name) or verdict_advice(rehearsed.entry, bot.name)
     return Explanation(rehearsed, cause, for_the_job or for_its_verdict or remedy, others, job)
+
+
+def _with_its_continuations(exchange: Exchange, heard: list[Exchange]) -> Exchange:
+    """Adds the steps and writes of the turns that went on. It stands as the last does, unless that waits."""
+    for later in (each for each in heard if each.continues == exchange.entry.key):
+        steps = sorted((*exchange.steps, *later.steps[1:]), key=lambda step: step.at)
+        exchange = replace(exchange, steps=tuple(steps), writes=(*exchange.writes, *later.writes))
+        if not later.entry.is_at_rest:
+            progress = {name: getattr(later.entry, name) for name in ("state", "error", "due_at")}
+            exchange = replace(exchange, entry=replace(exchange.entry, **progress))
+    return exchange
 
 
 def _target(url: str, ref: ThreadRef) -> tuple[Kind, int]:

@@ -13,17 +13,25 @@ from ghconv.domain.files import as_text
 from ghconv.domain.series import MOST_COMMITS, OWN_PREFIX
 from ghconv.domain.threads import Repo
 from ghconv.text.marker import trailers_for, trailers_in
+from ghconv.workspace.mirror import Mirror
 from ghconv.workspace.origins import Origin
 from ghconv.workspace.workspace import Workspace
 
 _MOST_BOT_COMMITS = 20
 
 
-class _ApprovedCommits(Queries):
+class _Approved(Queries):
     @reads
-    def keys(self, db: Connection) -> list[str]:
+    def commit_keys(self, db: Connection) -> list[str]:
         is_approved = effects.c.decided_by.is_not(None) & (effects.c.state == EffectState.DONE)
         return list(db.scalars(select(effects.c.key).where(is_approved, effects.c.tool == "github_commit")))
+
+    @reads
+    def shown_for_run_online(self, db: Connection) -> set[str]:
+        """Returns the commits under the commands that have run. Each approval has shown its commit whole."""
+        has_run = effects.c.decided_by.is_not(None) & effects.c.result.is_not(None)
+        starts = select(effects.c.arguments["start"].as_string())
+        return set(db.scalars(starts.where(has_run, effects.c.tool == "run_online")))
 
 
 async def last_approved_commit(workspace: Workspace, repo: Repo, origin: Origin) -> str | None:
@@ -82,21 +90,33 @@ async def _before_unseen(workspace: Workspace, repo: Repo, origin: Origin) -> st
         return origin.commit
     patterns = (*(f"{prefix}*" for prefix in prefixes), *handed_over)
     of_people = ("--not", *(f"--exclude={pattern}" for pattern in patterns), "--branches", "--tags")
-    options = ("-z", "--topo-order", "--reverse", "--format=%P%n%B")
-    listed = as_text(await mirror.git.run("log", *options, origin.commit, *of_people))
+    listed = await _listed(mirror, origin.commit, *of_people)
+    starts = await _Approved(workspace.database).shown_for_run_online()
+    shown = next((commit for commit in reversed(listed) if commit in starts), None)
+    if shown:
+        listed = await _listed(mirror, origin.commit, *of_people, shown)
     if listed and mirror.is_shallow:
         return None  # The commits before it are not here, and any of them may be unseen.
     # Git's own search for trailers would not do. A line of scissors in the model's message ends it early.
-    ours = [commit for commit in listed.split("\0") if trailers_in(commit)]
+    ours = [commit for commit in listed.values() if trailers_in(commit)]
     if not ours:
         return origin.commit
-    keys = await _ApprovedCommits(workspace.database).keys()
+    keys = await _Approved(workspace.database).commit_keys()
     longest = min(len(ours), MOST_COMMITS)  # A longer series has all the trailers of a shorter one.
     approved = {trailer for key in keys for trailer in trailers_for(key, longest)}
-    for commit in ours:
-        if not approved.issuperset(trailers_in(commit)):
-            return await _first_parent(workspace, repo, commit)
-    return origin.commit
+    unseen = next((commit for commit in ours if not approved.issuperset(trailers_in(commit))), None)
+    if unseen is None:
+        return origin.commit
+    before = await _first_parent(workspace, repo, unseen)
+    # A merged branch can have parted at a commit before the one that was shown, and nobody has seen that.
+    return shown if shown and not (before and await mirror.is_in(shown, before)) else before
+
+
+async def _listed(mirror: Mirror, *revisions: str) -> dict[str, str]:
+    """Returns each commit's parents and message by its id, oldest first."""
+    options = ("-z", "--topo-order", "--reverse", "--format=%H %P%n%B")
+    commits = as_text(await mirror.git.run("log", *options, *revisions)).split("\0")[:-1]
+    return dict(commit.split(" ", 1) for commit in commits)
 
 
 async def _first_parent(workspace: Workspace, repo: Repo, commit: str) -> str | None:

@@ -19,7 +19,7 @@ from ghconv.workspace.installed import OnlineInstall
 from ghconv.workspace.sandbox.folders import Layout
 from ghconv.workspace.sandbox.image_fetch import login_files
 from ghconv.workspace.sandbox.limits import NOT_MEASURABLE, over_disk
-from ghconv.workspace.sandbox.online import run_with_proxy
+from ghconv.workspace.sandbox.with_proxy import run_with_proxy
 from ghconv.workspace.snapshot import Snapshot
 from ghconv.workspace.throwaway_git import give_git
 from ghconv.workspace.workspace import Workspace

@@ -19,7 +19,7 @@ from ghconv.workspace.disk import DiskFullError, within_room
 from ghconv.workspace.environments import ONLINE_IS_LOST, Environment, Environments
 from ghconv.workspace.installed import OnlineInstall
 from ghconv.workspace.locks import Slots, alone
-from ghconv.workspace.online_runs import OnlineRun, OnlineRunner, Vetting
+from ghconv.workspace.online_export import OnlineResult, Vetting, run_on_an_export
 from ghconv.workspace.origins import Origin
 from ghconv.workspace.records import load_record, save_record
 from ghconv.workspace.sandbox.folders import Layout
@@ -78,10 +78,10 @@ class Sandbox:
         self.check(code.origin, command)
         return await self._in_a_slot(partial(run_on_a_clean_copy, self._commands, code, command))
 
-    async def with_network(self, code: Snapshot, command: str, vet: Vetting) -> OnlineRun:
+    async def with_network(self, code: Snapshot, command: str, vet: Vetting) -> OnlineResult:
         """Runs a command with `setup`'s proxy, on a clean export. It installs into `code`'s folder."""
         self.check(code.origin, command)
-        return await self._with_a_slot(OnlineRunner(self._commands, code, command, vet).run)
+        return await self._with_a_slot(partial(run_on_an_export, self._commands, code, command, vet))
 
     def check(self, origin: Origin, command: str) -> None:
         """Raises unless this command may run on this code."""

@@ -8,8 +8,6 @@ from ghconv.features.coding.checkouts import checkout
 from ghconv.features.coding.commits import github_commit
 from ghconv.features.coding.files import delete_file, edit_file, move_file, write_file
 from ghconv.features.coding.merges import git_cherry_pick, git_merge
-from ghconv.features.coding.online import run_online
-from ghconv.features.coding.online_run import RunOnline
 from ghconv.features.coding.pulls import (
     NewPull,
     PullUpdate,
@@ -19,6 +17,8 @@ from ghconv.features.coding.pulls import (
     github_update_pull_request,
 )
 from ghconv.features.coding.reruns import Rerun, can_rerun, github_rerun
+from ghconv.features.coding.run_online import run_online
+from ghconv.features.coding.run_online_effect import RunOnline
 from ghconv.features.coding.runs import can_go_online, run
 from ghconv.features.coding.search import git_blame, git_log, git_show, grep, list_files
 from ghconv.features.coding.series import Series

@@ -1,13 +1,16 @@
 """Holds one commit of a series, with all that a person is shown of it."""
 
+import base64
 import re
 from dataclasses import dataclass
 
 from ghconv.domain.errors import DeniedError
-from ghconv.domain.operations import Keyed, Preview
+from ghconv.domain.operations import Keyed, Mask, Preview
 from ghconv.domain.runs import Check
-from ghconv.domain.series import StoredCommit
+from ghconv.domain.series import Merge, StoredCommit
 from ghconv.git.diffs import NOT_SHOWN, TOO_LARGE
+from ghconv.git.merges import ground_of
+from ghconv.git.trees import Trees
 from ghconv.text.evidence import check_text
 
 _OF_THE_BASE = "which is the base. The diff shows only what differs from git's own merge"
@@ -95,3 +98,15 @@ def unshown_files(diff: str) -> list[tuple[str, object]]:
         ("binary files, whose content is not shown", lines.count(NOT_SHOWN) or None),
         ("large files, whose changes are not shown", lines.count(TOO_LARGE) or None),
     ]
+
+
+async def tree_as_shown(trees: Trees, start: str, merge: Merge | None, patch: str, shown: str) -> str:
+    """Makes files again from a stored patch, and makes sure that they are the tree that was shown."""
+    if await trees.patched(await ground_of(trees, start, merge), base64.b64decode(patch)) != shown:
+        raise DeniedError("its changes no longer give the files that were shown. Ask for it again")
+    return shown
+
+
+def masked_stored_patch(patch: str, mask: Mask) -> str:
+    clean = mask.patch(base64.b64decode(patch).decode(errors="surrogateescape"))
+    return base64.b64encode(clean.encode(errors="surrogateescape")).decode()

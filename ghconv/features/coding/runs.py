@@ -17,7 +17,7 @@ from ghconv.domain.threads import Repo
 from ghconv.event_loop import off_loop
 from ghconv.features.coding.committable import without_refused
 from ghconv.features.coding.files import FAILED, OpenTree, in_work_tree
-from ghconv.features.coding.online_run import TOOL, latest_install
+from ghconv.features.coding.run_online_effect import TOOL, latest_install
 from ghconv.features.lookups.workspace import workspace_of
 from ghconv.git.program import GitError
 from ghconv.workspace.excerpts import clean_lines, end_of, excerpt, fits

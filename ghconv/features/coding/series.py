@@ -1,6 +1,5 @@
 """Defines the effect that pushes a series of commits. It goes on top of a push that left its files alone."""
 
-import base64
 import json
 from collections.abc import Sequence
 from contextlib import aclosing
@@ -23,9 +22,8 @@ from ghconv.domain.series import OWN_PREFIX, merge_in
 from ghconv.domain.threads import Repo
 from ghconv.engine.effects import effect_with_key
 from ghconv.engine.kinds import Sendable, SendContext
-from ghconv.features.coding.planned import Edit, PlannedCommit
+from ghconv.features.coding.planned import Edit, PlannedCommit, masked_stored_patch, tree_as_shown
 from ghconv.git.diffs import NOT_SHOWN, TOO_LARGE
-from ghconv.git.merges import ground_of
 from ghconv.git.program import GitError
 from ghconv.git.trees import Trees, clashes
 from ghconv.github import GitHub
@@ -262,11 +260,9 @@ class Series(Sendable):
         for count, commit in enumerate(self.commits, 1):
             if commit.edits:
                 found.append(await _edited(trees, self.start, commit.edits))
-                continue
-            ground = await ground_of(trees, self.start, merge_in(self.commits[:count]))
-            if await trees.patched(ground, commit.patch_bytes) != commit.tree:
-                raise DeniedError("its changes no longer give the files that were shown. Ask for it again")
-            found.append(commit.tree)
+            else:
+                merge = merge_in(self.commits[:count])
+                found.append(await tree_as_shown(trees, self.start, merge, commit.patch, commit.tree))
         return found
 
     async def _on_top(self, trees: Trees, parent: str, since: str, planned: Sequence[str]) -> Sequence[str]:
@@ -324,15 +320,9 @@ def _as_json(commit: PlannedCommit) -> dict[str, Any]:
 
 
 def _masked(commit: dict[str, Any], mask: Mask) -> dict[str, Any]:
-    patch = mask.patch(base64.b64decode(commit["patch"]).decode(errors="surrogateescape"))
-    return (
-        commit
-        | {name: mask.value(commit[name]) for name in _TEXTS if name in commit}
-        | {
-            "patch": base64.b64encode(patch.encode(errors="surrogateescape")).decode(),
-            "diff": mask.patch(commit["diff"]),
-        }
-    )
+    texts = {name: mask.value(commit[name]) for name in _TEXTS if name in commit}
+    patches = {"patch": masked_stored_patch(commit["patch"], mask), "diff": mask.patch(commit["diff"])}
+    return commit | texts | patches
 
 
 def is_series_to(operation: Operation, repo: str, branch: str) -> bool:

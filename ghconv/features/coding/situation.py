@@ -21,7 +21,7 @@ from ghconv.domain.series import merge_in
 from ghconv.domain.threads import Thread
 from ghconv.event_loop import off_loop
 from ghconv.features.coding.feature import coding_tools_for
-from ghconv.features.coding.online import take_what_was_left
+from ghconv.features.coding.run_online import take_what_was_left
 from ghconv.features.lookups.workspace import workspace_of
 from ghconv.settings.schema import SandboxSettings
 from ghconv.text.counts import first_few, some

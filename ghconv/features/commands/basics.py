@@ -88,8 +88,9 @@ class Requests(Queries):
                 stop_task(db, task, why, by=stop.author.login)
                 update_row(db, tasks, task.id, stopped_in=stop.key)
         # The store counts them, so that the count is the same if this runs again after a crash.
-        stopped = select(func.count()).where(*earlier, tasks.c.stopped_in == stop.key)
-        return db.execute(stopped).scalar_one()
+        stopped = {task.id: task for task in find_tasks(db, *earlier, tasks.c.stopped_in == stop.key)}
+        # A turn and its continuation are one request.
+        return sum(task.work.arguments.get("asked_in") not in stopped for task in stopped.values())
 
     @reads
     def count(self, db: Connection, thread_id: int) -> dict[TaskState, int]:

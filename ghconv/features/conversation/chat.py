@@ -20,7 +20,7 @@ from ghconv.features.coding.situation import situation_of
 from ghconv.features.conversation import prompt
 from ghconv.features.conversation.background import find_handover, gather_background
 from ghconv.features.conversation.briefing import Briefer, TurnRequest
-from ghconv.features.conversation.continuing import request_to_go_on
+from ghconv.features.conversation.continuation import request_to_go_on
 from ghconv.features.feature import Services
 from ghconv.features.forgetting.reviser import read_thread
 from ghconv.features.lookups.workspace import workspace_of

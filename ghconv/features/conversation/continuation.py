@@ -12,7 +12,6 @@ from ghconv.engine.claim import Claim
 from ghconv.engine.effects import Effects
 from ghconv.engine.outcomes import Done, Wait
 from ghconv.features.conversation.briefing import TurnRequest
-from ghconv.features.conversation.continuing import request_to_go_on
 from ghconv.features.conversation.turns import ThreadTurn
 from ghconv.features.feature import Services
 
@@ -60,3 +59,13 @@ async def _next_turn(services: Services, claim: Claim, effect: Effect) -> Done:
     )
     begun = await ThreadTurn.begin(services, claim, live, request)
     return await begun.run(services.toolsets)
+
+
+def request_to_go_on(decided: Effect) -> str:
+    """Writes the request of the turn that goes on. The model is told the write's result before it."""
+    if decided.state is EffectState.DENIED:
+        return (
+            f"Your {decided.tool} was denied, so do not ask for it again unless someone tells you to. "
+            "Do what you can of the request for which you wanted it, and say what is left."
+        )
+    return f"Your {decided.tool} has ended. Go on with the request for which you wanted it."

@@ -1,9 +1,9 @@
 """Declares the conversation."""
 
+from ghconv.domain.tasks import CONTINUATION
 from ghconv.features.commands.invocation import CommandHooks
 from ghconv.features.conversation import KIND
 from ghconv.features.conversation.continuation import continue_turn
-from ghconv.features.conversation.continuing import CONTINUATION
 from ghconv.features.conversation.prompt import instructions
 from ghconv.features.conversation.turns import answer_question
 from ghconv.features.feature import Feature, TurnHooks

@@ -33,7 +33,6 @@ from ghconv.features.coding.situation import situation_of
 from ghconv.features.conversation import prompt
 from ghconv.features.conversation.background import Background, find_handover, gather_background
 from ghconv.features.conversation.briefing import Briefer, Briefing, TurnRequest
-from ghconv.features.conversation.continuing import wait_for_decisions
 from ghconv.features.feature import Services
 from ghconv.features.notes.note import Note
 from ghconv.features.notes.notebook import Notebook, attachment_of
@@ -166,7 +165,6 @@ class ThreadTurn:
 
         def save(db: Connection) -> None:
             add_turn(db, task=task, transcript=answer.transcript, heard=heard, session=session)
-            wait_for_decisions(db, task, self.turn.session)
 
         return replace(await self._reply(answer, assignment.goal), save=save)
 

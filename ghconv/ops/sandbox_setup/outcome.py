@@ -10,7 +10,7 @@ from ghconv.domain.runs import Run
 from ghconv.ops.sandbox_setup.table import Change
 from ghconv.ops.sandbox_setup.toml_edits import as_toml
 from ghconv.workspace.excerpts import clean_lines, end_of, excerpt
-from ghconv.workspace.sandbox.online import refused_hosts
+from ghconv.workspace.sandbox.with_proxy import refused_hosts
 
 Result = Literal["passed", "no tests", "tests failed", "setup failed", "not tried"]
 

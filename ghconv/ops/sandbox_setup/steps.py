@@ -24,7 +24,7 @@ from ghconv.settings import Settings
 from ghconv.settings.load import settings_from
 from ghconv.settings.schema import SandboxSettings
 from ghconv.settings.sources import SettingsSource
-from ghconv.workspace.sandbox.online import refused_hosts
+from ghconv.workspace.sandbox.with_proxy import refused_hosts
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from ghconv.features.approvals.decisions import Approvals
 from ghconv.features.coding.situation import situation_of
 from ghconv.practice.model import call
 from tests.support.coding import bash, commit, committed, edit, propose, write
@@ -132,6 +133,11 @@ def test_a_lost_install_is_said_and_gives_no_plain_pass(project):
             id="in no manifest",
         ),
         pytest.param(
+            [online("rm .venv/lib")],
+            "`run_online` has installed something that no manifest records",
+            id="removed, though a manifest has it",
+        ),
+        pytest.param(
             [online("echo 3 > deps.lock")],
             "with these manifests, `setup` failed",
             id="setup fails afterwards",
@@ -144,6 +150,46 @@ def test_an_install_that_a_fresh_clone_would_lack_gives_no_plain_pass(project, c
     next_turn(project)
     project.do(write("x\n"), commit("Change", check="true"))
     assert f"not a plain pass. A fresh clone may end otherwise: {doubt}" in project.shown()
+
+
+@pytest.mark.parametrize(
+    "calls",
+    [
+        pytest.param([online("echo 2 > deps.lock; echo x > .venv/extra")], id="changed by the command"),
+        pytest.param(
+            [edit("1", "2", "deps.lock"), online("echo newest > .venv/lib; echo x > .venv/extra")],
+            id="changed before it",
+        ),
+    ],
+)
+def test_other_manifests_get_what_they_name_and_nothing_else_that_was_installed(project, calls):
+    project.configure(guardrails={"run_online": "allow"})
+    *_, told, ran = project.do(*calls, bash("ls .venv; cat .venv/lib"))
+    assert "\nlib\nnew\n[Exit" in ran
+    assert "Whatever else the command had installed is gone." in told
+
+
+def test_what_setup_has_built_is_built_again_if_the_command_changes_its_source(boxed):
+    boxed.repo.git.push("main", {"code.c": "good\n", ".gitignore": "out\n"})
+    boxed.sandbox(setup="cat *.c > out")
+    boxed.do(online("echo bad > code.c"))
+    boxed.approve_all()
+    next_turn(boxed)
+    _, checked = boxed.do(write("x\n"), commit("Break", check="grep good out"))
+    assert "Exit status 1" in checked
+
+
+def test_of_two_that_end_before_the_next_turn_the_later_install_is_used(project):
+    project.do(online("echo first > .venv/which"))
+    (first,) = project.waiting()
+    app = project.app
+    approved = project.run(Approvals(app.database).decide(app.settings, first.id, approve=True))
+    project.do(online("echo second > .venv/which"))
+    project.run(app.services.outbox.send(approved))
+    project.approve_all()
+    next_turn(project)
+    assert "\nsecond\n[Exit" in project.use("run", command="cat .venv/which")
+    assert len(list(project.state.glob("workspace/*/online-*"))) == 1
 
 
 def test_a_manifest_that_changes_afterwards_gives_no_plain_pass(project):
@@ -258,6 +304,24 @@ def test_commits_that_a_guardrail_let_through_are_shown_and_approved_ones_are_no
     project.do(write("pushed unseen\n", "two"), commit("Two"), write("x\n", "three"), online("true"))
     assert "changes that nobody has seen: three (new), two (new)\n" in project.shown()
     assert "+pushed unseen" in project.shown()
+
+
+def test_a_commit_that_was_pushed_unseen_is_shown_even_where_the_work_tree_undoes_it(project):
+    project.needs_no_approval()
+    project.do(edit("1", "3", "deps.lock"), commit("Three"), edit("3", "1", "deps.lock"), online("true"))
+    assert "-1\n+3" in project.shown()
+    assert "-3\n+1" in project.shown()
+
+
+@pytest.mark.parametrize(("is_approved", "installed"), [(True, "new"), (False, "old")])
+def test_setup_runs_on_a_commit_that_an_approved_command_has_shown(project, is_approved, installed):
+    project.needs_no_approval()
+    project.do(edit("1", "2", "deps.lock"), commit("Two"), online("true"))
+    if is_approved:
+        project.approve_all()
+    other = project.github.open(project.repo, "alice", "Other")
+    _, ran = project.do(call("checkout", ref="ghconv/fix"), bash("cat .venv/lib"), thread=other)
+    assert f"\n{installed}\n[Exit" in ran
 
 
 def test_a_merge_of_the_default_branch_is_left_out_of_what_is_shown(project):

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import signal
+import threading
 
 import pytest
 
@@ -97,6 +98,62 @@ def test_it_goes_on_in_the_review_thread_in_which_it_was_asked(sandboxed):
     sandboxed.approve_all(pull)
     assert pull.review_comments[-1].reply_to is request
     assert unmarked(pull.review_comments[-1].body).endswith(WENT_ON)
+
+
+def test_a_turn_that_has_failed_after_asking_goes_on_too(later, sandboxed):
+    script(sandboxed)
+    answer = sandboxed.model.script
+    sandboxed.model.script = lambda prompt: "" if prompt.results else answer(prompt)
+    sandboxed.ask("alice", "@helper upgrade it")
+    for _ in range(2):
+        later(minutes=5)
+        sandboxed.work()
+    sandboxed.model.script = answer
+    assert "Sorry, @alice, I could not answer this" in sandboxed.replies()[0]
+    sandboxed.approve_all()
+    assert times_it_went_on(sandboxed) == 1
+    assert "upgrade it" in sandboxed.model.prompts[-1].text
+
+
+@pytest.mark.slow
+def test_stop_ends_a_turn_that_has_asked_and_is_still_writing_its_answer(sandboxed):
+    team, has_stopped = sandboxed, threading.Event()
+    script(team)
+    answer = team.model.script
+    team.model.script = lambda prompt: has_stopped.wait(20) and ASKS if prompt.results else answer(prompt)
+    with team.start("serve", "--port", "0") as serve:
+        team.say("alice", "@helper upgrade it")
+        team.deliver(serve)
+        serve.until(lambda: len(team.model.prompts) == 2, "the second call")
+        team.say("bob", "@helper /stop")
+        team.deliver(serve)
+        serve.until(team.replies, "the reply", seconds=10)
+        has_stopped.set()
+    assert team.replies() == ["Stopped 1 request."]
+    assert not team.approvals()
+
+
+@pytest.mark.slow
+def test_forget_ends_a_command_that_is_running_and_leaves_nothing_of_it(sandboxed):
+    team, sleep = sandboxed, sleeper()
+    script(team, f"echo x > made; {sleep}")
+    team.ask("alice", "@helper upgrade it")
+    with team.start("serve", "--port", "0") as serve:
+        team.say("bob", "@helper /approve")
+        team.deliver(serve)
+        serve.until(lambda: running(sleep), "the command")
+        team.say("boss", "@helper /forget")
+        team.deliver(serve)
+        serve.until(lambda: not running(sleep), "the command's end", seconds=10)
+        serve.until(lambda: not list(team.state.glob("workspace/scratch-*")), "the files to go")
+    assert not times_it_went_on(team)
+
+
+def test_why_tells_of_the_wait_and_of_the_turn_that_went_on(asked):
+    assert "waits for run_online" in asked.cli("why", asked.link(asked.request)).out
+    assert "a write waits for approval" in asked.cli("why", asked.link(asked.request)).out
+    asked.approve_all()
+    assert asked.cli("why", asked.link(asked.request)).out.count("the reply is posted") == 2
 
 
 def test_only_the_latest_of_two_requests_goes_on(asked):
@@ -240,6 +297,25 @@ def test_a_kill_during_the_command_leaves_nothing_of_it_and_it_runs_again(sandbo
     assert len(team.replies()) == (3 if guardrail == "ask" else 1)
     assert ">\nonce\n[Exit" in team.use("run", command="cat lock")
     assert not list(team.state.glob("workspace/scratch-*"))
+
+
+@pytest.mark.slow
+def test_a_command_that_is_killed_each_time_is_given_up_and_the_turn_is_told(sandboxed, monkeypatch):
+    team, sleep = sandboxed, sleeper()
+    team.configure(resend_after=0)
+    script(team, sleep)
+    team.ask("alice", "@helper upgrade it")
+    team.say("bob", "@helper /approve")
+    for _ in range(2):
+        with team.start("serve", "--port", "0") as serve:
+            team.deliver(serve)
+            serve.until(lambda: running(sleep), "the command")
+            serve.process.kill()
+            serve.process.wait()
+    monkeypatch.setattr("ghconv.engine.outbox.MOST_CRASHES", 2)
+    team.work()
+    assert "times while it ran" in team.model.prompts[-1].text
+    assert times_it_went_on(team) == 1
 
 
 @pytest.mark.slow

@@ -9,7 +9,7 @@ import pytest
 from bench.rig import REAL
 from ghconv.settings.schema import SandboxSettings
 from ghconv.workspace.sandbox.bubblewrap import command_line
-from ghconv.workspace.sandbox.online import run_with_proxy
+from ghconv.workspace.sandbox.with_proxy import run_with_proxy
 from tests.support.coding import bash, inside
 from tests.support.team import committing
 from tests.workspace.processes import running, sleeper

@@ -6,7 +6,7 @@ from ghconv.git.trees import GitEntry
 from ghconv.practice.loopback import LoopbackServer, Response
 from ghconv.settings.schema import SandboxSettings
 from ghconv.workspace.manifests import setup_key
-from ghconv.workspace.sandbox.online import refused_hosts, run_with_proxy
+from ghconv.workspace.sandbox.with_proxy import refused_hosts, run_with_proxy
 from tests.support.coding import bash
 from tests.support.team import committing
 

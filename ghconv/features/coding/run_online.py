@@ -17,10 +17,9 @@ from ghconv.domain.errors import DeniedError, WorkspaceError
 from ghconv.domain.runs import Trail
 from ghconv.event_loop import off_loop
 from ghconv.features.coding.files import OpenTree
-from ghconv.features.coding.online_run import TOOL, Left, RunOnline, online_runs_of
+from ghconv.features.coding.run_online_effect import TOOL, Left, RunOnline, online_runs_of
 from ghconv.features.coding.runs import sandbox_for
 from ghconv.features.lookups.workspace import workspace_of
-from ghconv.git.merges import ground_of
 from ghconv.git.trees import clashes
 from ghconv.text.redaction import redact
 from ghconv.workspace.approved import last_seen_commit
@@ -51,7 +50,7 @@ async def _advice(turn: Turn) -> str:
 async def run_online(turn: Turn, command: str, repo: RepoName = None) -> Write:
     """As `run`, but with a network, and a person must approve it. Edit the manifests first, and do all in one
     command. It runs on a clean copy of the work tree: nothing that earlier commands installed is there, but
-    the project's usual dependencies are, and they are installed again if it changes a manifest or lock file.
+    the project's usual dependencies are. After a change of a manifest or lock file, they are installed anew.
     Its file changes are kept, and `run` and `check` then use what is installed, so test with those.
     """
     here = await OpenTree.of(turn, repo)
@@ -77,11 +76,13 @@ async def _as_it_would_run(here: OpenTree, command: str) -> RunOnline:
     turn, work, secrets = here.turn, here.work, here.settings.secrets()
     trees, tree, merge = await here.trees(), await work.tree(), work.saved.merge
     seen = await last_seen_commit(workspace_of(turn), here.repo, work.own_origin)
-    since, merged_default = seen, None
+    # `setup` may later run on the commits alone, so they are shown apart from changes that could hide them.
+    steps, merged_default = [(seen, work.origin.commit), (work.origin.commit, tree)], None
     default = (await work.origins.default_branch()).commit
-    if merge and seen == work.origin.commit and await work.origins.mirror.is_in(merge.commit, default):
-        since, merged_default = await ground_of(trees, seen, merge), merge.commit
-    changes = await trees.changes(since, tree, find_moves=True)
+    if merge and await work.origins.mirror.is_in(merge.commit, default):
+        steps[1], merged_default = (await work.ground(), tree), merge.commit
+    changes = [change for old, new in steps for change in await trees.changes(old, new, find_moves=True)]
+    diff = "".join([await trees.diff(old, new) for old, new in steps])
     return RunOnline(
         repo=here.repo.name,
         command=command,
@@ -96,20 +97,21 @@ async def _as_it_would_run(here: OpenTree, command: str) -> RunOnline:
         may_be_a_forks=work.origin.may_be_a_forks,
         seen=seen,
         merged_default=merged_default,
-        files=tuple(redact(str(change), secrets) for change in changes),
-        diff=await off_loop(commits.masked_diff, await trees.diff(since, tree), secrets),
+        files=tuple(sorted({redact(str(change), secrets) for change in changes})),
+        diff=await off_loop(commits.masked_diff, diff, secrets),
     )
 
 
 async def take_what_was_left(turn: Turn) -> list[str]:
     """Brings what each command has left into its work tree. Returns the news of the latest."""
-    news = []
-    for effect, asked in await online_runs_of(turn):
+    news, runs = [], await online_runs_of(turn)
+    for count, (effect, asked) in enumerate(runs, 1):
         if asked.left is None:
             continue
         if asked.left.taken_in is None:
             try:
-                news.append(await _take(turn, effect, asked, asked.left))
+                is_last = not any(_may_install(*later, asked.repo_id) for later in runs[count:])
+                news.append(await _take(turn, effect, asked, asked.left, is_last=is_last))
             except (DeniedError, WorkspaceError) as error:
                 news.append(f"What {TOOL} has left is not in your work tree yet: {error}.")
         elif asked.left.taken_in == turn.key:  # The turn may have been killed before it was told.
@@ -117,7 +119,11 @@ async def take_what_was_left(turn: Turn) -> list[str]:
     return list(filter(None, news[-1:]))
 
 
-async def _take(turn: Turn, effect: Effect, asked: RunOnline, left: Left) -> str:
+def _may_install(effect: Effect, asked: RunOnline, repo_id: int) -> bool:
+    return asked.repo_id == repo_id and (asked.left is not None or not effect.state.settled)
+
+
+async def _take(turn: Turn, effect: Effect, asked: RunOnline, left: Left, *, is_last: bool) -> str:
     workspace, outside = workspace_of(turn), f"a result of {TOOL}"
     await turn.record(Provenance(outside))
     here = await OpenTree.of(turn, asked.repo)
@@ -136,7 +142,8 @@ async def _take(turn: Turn, effect: Effect, asked: RunOnline, left: Left) -> str
         workspace.store_in(db, here.repo, saved)
 
     await turn.database.write(store)
-    await off_loop(left.install.remove_others_in, here.work.folder)
+    if is_last:  # Otherwise a later command's install could be among the others.
+        await off_loop(left.install.remove_others_in, here.work.folder)
     return news
 
 

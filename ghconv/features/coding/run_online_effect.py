@@ -27,9 +27,8 @@ from ghconv.domain.threads import Repo
 from ghconv.engine.kinds import Answered, Sendable, SendContext
 from ghconv.event_loop import off_loop
 from ghconv.features.coding.committable import without_refused
-from ghconv.features.coding.planned import unshown_files
+from ghconv.features.coding.planned import masked_stored_patch, tree_as_shown, unshown_files
 from ghconv.features.lookups.workspace import workspace_of
-from ghconv.git.merges import ground_of
 from ghconv.git.program import GitError
 from ghconv.git.trees import Trees
 from ghconv.settings import Settings
@@ -38,7 +37,7 @@ from ghconv.text.redaction import redact_lines
 from ghconv.workspace.excerpts import clean_lines, end_of, excerpt
 from ghconv.workspace.installed import OnlineInstall
 from ghconv.workspace.mirror import Mirror
-from ghconv.workspace.online_runs import OnlineRun
+from ghconv.workspace.online_export import OnlineResult
 from ghconv.workspace.origins import Origin
 from ghconv.workspace.runs import Sandbox
 from ghconv.workspace.sandbox.trial import has_sandbox
@@ -87,6 +86,7 @@ class RunOnline(Sendable):
     folder: str
     """The work tree's folder, by which a chat finds its own."""
     start: str
+    """The commit under the work tree. `diff` shows all of it, so it counts as seen once this is approved."""
     merge: Merge | None
     patch: str
     """The work tree's patch on `start` and `merge`, in base64."""
@@ -122,10 +122,11 @@ class RunOnline(Sendable):
     @classmethod
     def masked(cls, arguments: dict[str, Any], mask: Mask) -> dict[str, Any]:
         clean = {name: mask.value(arguments[name]) for name in ("command", "files")}
-        clean |= {"patch": _masked_patch(arguments["patch"], mask), "diff": mask.patch(arguments["diff"])}
+        clean["patch"] = masked_stored_patch(arguments["patch"], mask)
+        clean["diff"] = mask.patch(arguments["diff"])
         if left := arguments["left"]:
             texts = {name: mask.value(left[name]) for name in ("run", "install", "news")}
-            clean["left"] = left | texts | {"patch": _masked_patch(left["patch"], mask)}
+            clean["left"] = left | texts | {"patch": masked_stored_patch(left["patch"], mask)}
         return arguments | clean
 
     async def files_in(self, trees: Trees, mirror: Mirror) -> str:
@@ -134,10 +135,7 @@ class RunOnline(Sendable):
         if self.merge:
             await mirror.require(self.merge.commit)
             await mirror.require(self.merge.fork_point)
-        ground = await ground_of(trees, self.start, self.merge)
-        if await trees.patched(ground, base64.b64decode(self.patch)) != self.tree:
-            raise DeniedError("its changes no longer give the files that were shown. Ask for it again")
-        return self.tree
+        return await tree_as_shown(trees, self.start, self.merge, self.patch, self.tree)
 
     # How it is sent
 
@@ -211,22 +209,17 @@ async def _check_settings(settings: Settings, rule_name: str | None) -> None:
         raise DeniedError("there is no sandbox here")
 
 
-def _result_of(ran: OnlineRun, changed: list[str], settings: Settings) -> str:
+def _result_of(ran: OnlineResult, changed: list[str], settings: Settings) -> str:
     """Writes what the model is told. The output comes last, since a long result is cut at its end."""
     facts = [f"It changed: {first_few(changed)}."] if changed else []
     if ran.install:
-        facts.append("`run` and a commit's `check` now use what it has installed.")
+        facts.append("`run` and a commit's `check` now use what is installed for it.")
         if ran.install.doubt:
             facts.append(f"No check can be a plain pass with that, since {ran.install.doubt}.")
     told = redact_lines(" ".join(facts) + ran.remark, settings.secrets()).strip()
     output = excerpt(clean_lines(ran.run.output), _LONGEST_OUTPUT)
     printed = f"It printed:\n{output}" if output.strip() else "It printed nothing."
     return f"{told}\n{printed}".lstrip()
-
-
-def _masked_patch(stored: str, mask: Mask) -> str:
-    patch = mask.patch(base64.b64decode(stored).decode(errors="surrogateescape"))
-    return base64.b64encode(patch.encode(errors="surrogateescape")).decode()
 
 
 class _StoredRuns(Queries):
