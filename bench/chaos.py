@@ -15,7 +15,7 @@ from http.client import HTTPException
 from itertools import cycle
 from random import Random
 
-from bench.jobs import HOOKED, POLLED, Jobs, JobsJudge
+from bench.job_traffic import HOOKED, POLLED, Jobs, JobsJudge
 from bench.rig import SECRET, Rig, free_port, wait_for
 from bench.services import share
 from bench.traffic import IN_DOUBT, KINDS, OPENERS, Judge, Traffic, next_step
@@ -140,11 +140,17 @@ class Chaos:
                 with suppress(OSError, HTTPException):
                     hook.deliver(f"http://127.0.0.1:{self.random.choice(self.ports)}/webhooks/github", SECRET)
 
+    def follow_jobs(self):
+        """Jobs can outlast the schedule, so once that has had a kill, every third round gets one too."""
+        self.jobs.follow_up()
+        if self.happened["kill"] and self.happened["kill in a round"] < len(self.jobs.rounds_begun) // 3:
+            self.strike("kill in a round")
+
     def strike(self, fault):
         github = self.rig.github
         self.happened[fault] += 1
         match fault:
-            case "kill":
+            case "kill" | "kill in a round":
                 self.kill()
             case "the model is down":
                 self.down_until["model"] = time.monotonic() + self.outage_seconds
@@ -196,7 +202,7 @@ class Chaos:
 
     def kill(self):
         """Kills the worker that has been up longest, which is the one that does the work."""
-        index = (self.happened["kill"] - 1) % 2
+        index = (self.happened["kill"] + self.happened["kill in a round"] - 1) % 2
         wait_for(lambda: self.is_up(index), "a worker")
         time.sleep(self.random.uniform(0.2, 0.8))
         self.workers[index].process.kill()
@@ -283,7 +289,7 @@ def make_requests(traffic, chaos, options):
         traffic.ask(number, kind)
         chaos.jobs.order_if_due(number)
         traffic.follow_up()
-        chaos.jobs.follow_up()
+        chaos.follow_jobs()
         chaos.deliver()
         for fault in faults:
             chaos.strike(fault)
@@ -304,7 +310,7 @@ def wait_for_the_rest(traffic, chaos, judges, patience):
         if missing != before or chaos.is_down("model") or chaos.is_down("writes"):
             before, changed_at = missing, time.monotonic()
         traffic.follow_up()
-        chaos.jobs.follow_up()
+        chaos.follow_jobs()
         chaos.deliver()
         time.sleep(0.5)
     time.sleep(6)

@@ -42,8 +42,8 @@ def test_without_a_safeguard_it_fails(safeguard, harm):
 @pytest.mark.parametrize(
     ("safeguard", "harm"),
     [
-        pytest.param("round-check", r"too much in jobs: .*(commit|round): .*Mend", id="a round is repeated"),
-        pytest.param("job-timer", r"lost in jobs: .*\[J[13]: commit: Mend", id="a round is lost"),
+        pytest.param("round-check", r"too much in jobs: .*round: pushed", id="a round is repeated"),
+        pytest.param("job-timer", r"lost in jobs: .*\[J[13]: round: pushed", id="a round is lost"),
     ],
 )
 def test_without_a_safeguard_of_jobs_it_fails(safeguard, harm):
