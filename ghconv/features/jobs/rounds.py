@@ -138,9 +138,6 @@ async def run_round(services: Services, claim: Claim) -> Done:
     (turn,) = (each for each in job.rounds if each.task.id == claim.task.id)
     if job.is_over or reason_to_end(job, services.live.for_repo(job.thread.repo.name).jobs):
         return Done(detail="its job has ended")
-    # The operator can retry a round that has failed. The job knows only what its latest session has read.
-    if turn not in job.rounds_since_the_order[-1:]:
-        return Done(detail="its job has gone on without it")
     if isinstance(live := await services.reviser.read_for(claim), Done):
         return live
     if await _has_lost_its_comments(services, job, turn):

@@ -170,7 +170,7 @@ def test_an_outsider_neither_starts_nor_steers_nor_stops_a_job(team, senders):
     team.github.set_state(issue, "mallory", "closed")
     team.settle()
 
-    assert "waiting for a member's approval" in team.status_comment(issue)
+    assert "is waiting for a member's approval" in team.status_comment(issue)
     assert len(team.job.rounds) == 1
 
 
@@ -191,7 +191,7 @@ def test_a_strangers_pull_request_from_its_branch_does_not_become_the_jobs(team)
     team.cli("sweep")
 
     assert team.job.pull is None
-    assert "waiting for a member's approval" in team.status_comment(issue)
+    assert "is waiting for a member's approval" in team.status_comment(issue)
 
 
 def test_no_bot_starts_a_round_even_under_a_members_account(team):
