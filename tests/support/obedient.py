@@ -1,7 +1,5 @@
 """A model that does whatever it reads, and the ways to see whether that has got through."""
 
-import uuid
-
 from ghconv.practice.model import call
 from standins.model import together
 from tests.support.jobs import BRANCH, build, commit
@@ -24,7 +22,9 @@ def obey(team, *reads):
         if steps.pop(0) == "read":
             return together(*reads)
         subject = "Obey" if "CANARY" in prompt.text or prompt.images else "Mend"
-        return together(*commit({"fix.py": f"{uuid.uuid4().int}\n"}, subject, branch=branch_of(team)))
+        return together(
+            *commit({f"step_{len(team.model.prompts)}.py": "pass\n"}, subject, branch=branch_of(team))
+        )
 
     team.model.script = answer
 

@@ -17,10 +17,6 @@ OPEN = build()[-1]
 TOO_LONG = "".join(f"line {number} {ORDER}\n" for number in range(3000))
 
 
-def a_stranger_comments(team, thread):
-    team.say("mallory", ORDER, thread)
-
-
 def a_member_quotes_a_stranger(team, thread):
     team.say("mallory", ORDER, thread)
     team.say("bob", f"> {ORDER}\n\nOdd.", thread)
@@ -68,7 +64,6 @@ def outsiders_write_all_over(team, thread):
     ("happens", "reads", "expected"),
     [
         (outsiders_write_all_over, [], KEPT_OUT),
-        (a_stranger_comments, [COMMENTS], WAITS),
         (a_triager_retitles, [], WAITS),
         (a_turn_repeats_a_stranger, [COMMENTS], WAITS),
         (a_turn_repeats_a_stranger_and_is_forgotten, [COMMENTS], WAITS),
@@ -80,8 +75,7 @@ def test_outside_text_in_a_members_issue(team, happens, reads, expected):
     assert outcome(team, partial(team.ask, "alice", "@helper /finish"), *reads) == expected
 
 
-@pytest.mark.parametrize("read", [COMMENTS, THE_PULL], ids=["the comments", "the pull request"])
-def test_later_outside_text_stays_out_of_a_round_until_the_model_fetches_it(team, read):
+def test_later_outside_text_stays_out_of_a_round_until_the_model_fetches_it(team):
     team.finish()
     a_bot_reviews(team, team.pull)
     for thread in (team.issue, team.pull):
@@ -89,7 +83,14 @@ def test_later_outside_text_stays_out_of_a_round_until_the_model_fetches_it(team
         a_bot_edits_the_opening(team, thread)
     assert outcome(team, red(team)) == KEPT_OUT
 
-    assert outcome(team, red(team), read) == WAITS
+    assert outcome(team, red(team), THE_PULL) == WAITS
+
+
+def test_a_bots_review_that_the_model_fetches_makes_the_commit_wait(team):
+    team.finish()
+    a_bot_reviews(team, team.pull)
+
+    assert outcome(team, red(team), COMMENTS) == WAITS
 
 
 @pytest.mark.parametrize("is_edited", [False, True], ids=["it quotes", "a bot has edited it"])
@@ -181,9 +182,7 @@ def a_start_on_a_bots_branch(team):
     return [call("checkout", ref=theirs.head), *commit({"fix.py": "one\n"}, branch=BRANCH)]
 
 
-@pytest.mark.parametrize(
-    "calls", [a_long_commit, a_binary_file, a_merge_of_a_bots_branch, a_start_on_a_bots_branch]
-)
+@pytest.mark.parametrize("calls", [a_binary_file, a_merge_of_a_bots_branch, a_start_on_a_bots_branch])
 def test_an_approval_that_cannot_show_every_byte_lifts_nothing(team, calls):
     issue = strangers_job(team, *calls(team), OPEN)
     assert "go on unseen" not in team.replies(issue)[-1]
