@@ -1,7 +1,7 @@
 """Has 1,000 jobs wait: what they cost in model calls, workers and requests, and how they slow a member.
 
-Each is started by a real `/finish` in a pull request of its own. Three quarters wait for a check that never
-ends, and the others are ready. They begin a day and a half ago, on a clock that skips the waits, so that a
+Each is started by a real `/finish` in a pull request of its own. Four fifths wait for a check that never
+ends, and the others are ready. They begin two days ago, on a clock that skips the waits, so that a
 real `serve` afterwards finds all of them due.
 """
 
@@ -17,7 +17,6 @@ import time_machine
 from sqlalchemy import func, select
 
 from bench.rig import Rig, percentile, settings_of, wait_for
-from bench.sweeping import busiest
 from bench.turns import answered, ask, open_threads
 from ghconv.app import open_app
 from ghconv.db.tables import tasks
@@ -27,7 +26,7 @@ from ghconv.ops.status import Overview
 from ghconv.store import open_store
 
 MINUTE, HOUR = timedelta(minutes=1), timedelta(hours=1)
-JOBS, AT_ONCE, QUOTA, STEADY_HOURS = 1000, 50, 5000, 3
+JOBS, AT_ONCE, QUOTA = 1000, 50, 5000
 
 
 def add_heads(rig):
@@ -46,20 +45,20 @@ async def start_jobs(rig, app, clock, heads):
     for first in range(0, JOBS, AT_ONCE):
         clock.shift(MINUTE)
         for number in range(first, first + AT_ONCE):
-            repo.git.branches[f"job-{number}"] = heads["waiting" if number % 4 else "ready"]
+            repo.git.branches[f"job-{number}"] = heads["waiting" if number % 5 else "ready"]
             pull = github.open(repo, "alice", "A change", pull=True, head=f"job-{number}")
             github.comment(pull, "alice", "@helper /finish")
         github.take_hooks()
         await app.sweeper.sweep()
         await app.drain(Scope())
     counts = (await Overview(app.database).status()).jobs
-    assert (counts["waiting"], counts["ready"]) == (JOBS * 3 // 4, JOBS // 4), counts
+    assert (counts["waiting"], counts["ready"]) == (JOBS * 4 // 5, JOBS // 5), counts
 
 
-async def poll(rig, app, clock, hours):
-    """Sweeps and works once a minute. Returns the exchanges of the sweeps, and those of the jobs."""
+async def poll(rig, app, clock):
+    """Sweeps and works once a minute for an hour. Returns the sweeps' exchanges, and those of the jobs."""
     github, of_sweeps, of_jobs = rig.github, [], []
-    for _ in range(hours * 60):
+    for _ in range(60):
         clock.shift(MINUTE)
         github.log = of_sweeps
         assert not (await app.sweeper.sweep()).failures
@@ -69,15 +68,11 @@ async def poll(rig, app, clock, hours):
 
 
 def quota_row(title, of_sweeps, of_jobs, heads):
-    exchanges = sorted([*of_sweeps, *of_jobs], key=lambda exchange: exchange.at)
-    requests = busiest([each.at for each in exchanges], HOUR)
-    charged = busiest([each.at for each in exchanges if each.response.status != 304], HOUR)
+    charged = sum(each.response.status != 304 for each in [*of_sweeps, *of_jobs])
     looks = Counter(re.findall(r"commits/(\w+)/check-runs", " ".join(e.request.path for e in of_jobs)))
     by_state = " and ".join(f"{looks[sha]} {state}" for state, sha in heads.items())
-    found = (
-        f"{requests} requests, {charged} of {QUOTA:,} charged; in all, the sweep made {len(of_sweeps)}, "
-        f"and jobs {len(of_jobs)} in looks by {by_state}"
-    )
+    requests = f"{len(of_sweeps)} requests by the sweep, and {len(of_jobs)} in looks by {by_state}"
+    found = f"{charged} of {QUOTA:,} charged; {requests}"
     return f"{JOBS:,} waiting jobs by polling, {title}", found, charged <= QUOTA // 2
 
 
@@ -93,12 +88,12 @@ async def simulate(rig, clock):
         await start_jobs(rig, app, clock, heads)
         rig.github.quota = QUOTA  # Starting them all within 20 minutes takes more than that.
         rig.github.spent.clear()
-        periods["the first hour"] = await poll(rig, app, clock, 1)
-        periods[f"the busiest of the next {STEADY_HOURS}"] = await poll(rig, app, clock, STEADY_HOURS)
-    clock.shift(12 * HOUR)
+        for hour in ("first", "second", "third"):
+            periods[f"the {hour} hour"] = await poll(rig, app, clock)
+    clock.shift(18 * HOUR)
     async with open_app(settings) as app:
         assert await count_due(app.database) == JOBS
-        periods["the hour after a stop of 12"] = await poll(rig, app, clock, 1)
+        periods["the hour after a stop of 18"] = await poll(rig, app, clock)
     rig.github.quota, rig.github.log = 10**9, deque(maxlen=100)
     return [quota_row(title, *exchanges, heads) for title, exchanges in periods.items()]
 
@@ -170,9 +165,9 @@ def serve_beside_them(rig):
 
 def measure():
     with Rig() as rig:
-        with time_machine.travel(datetime.now(UTC) - 36 * HOUR) as clock:
+        with time_machine.travel(datetime.now(UTC) - 48 * HOUR) as clock:
             rows = asyncio.run(simulate(rig, clock))
         calls = len(rig.model.prompts)
-        yield f"Model calls of {JOBS:,} waiting jobs in {STEADY_HOURS + 2} hours", str(calls), not calls
+        yield f"Model calls of {JOBS:,} waiting jobs in 4 hours", str(calls), not calls
         yield from rows
         yield from serve_beside_them(rig)

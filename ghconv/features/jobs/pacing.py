@@ -36,7 +36,9 @@ def peers_since(waits_since: datetime, now: datetime) -> datetime:
 
 def pace_of(waited: timedelta, peers: int) -> Pace:
     """Has a job's peers, which include itself, look three times a minute between them, or less often."""
-    pause = max(min(waited / 4, _LONGEST_ALONE), _EACH * max(peers, 1))
+    # Very many jobs are very many pull requests, for which the sweep needs more of the share too.
+    between_them = _EACH * max(peers, 1) + _EACH / 2 * max(peers - CROWD, 0)
+    pause = max(min(waited / 4, _LONGEST_ALONE), between_them)
     return Pace(pause, follows_everything=peers <= _FEW)
 
 

@@ -19,7 +19,8 @@ SECOND, MINUTE, HOUR = timedelta(seconds=1), timedelta(minutes=1), timedelta(hou
         pytest.param(48 * HOUR, 1, 5 * MINUTE, True, id="alone and old"),
         pytest.param(MINUTE, 4, 80 * SECOND, True, id="one of a few"),
         pytest.param(MINUTE, 5, 100 * SECOND, False, id="one of more"),
-        pytest.param(48 * HOUR, 900, 5 * HOUR, False, id="one of very many"),
+        pytest.param(48 * HOUR, 90, 30 * MINUTE, False, id="one of many"),
+        pytest.param(48 * HOUR, 1000, 29_000 * SECOND, False, id="one of very many"),
     ],
 )
 def test_the_pace(waited, peers, pause, follows_everything):
@@ -65,7 +66,7 @@ def test_who_puts_a_look_off(old, young, put_off):
 
 def test_a_crowd_spreads_evenly_over_its_pause():
     hours = [delay // HOUR for delay in delays_of(900).values()]
-    assert [hours.count(hour) for hour in range(5)] == pytest.approx([178] * 5, abs=3)
+    assert [hours.count(hour) for hour in range(7)] == pytest.approx([123] * 7, abs=3)
 
 
 def looks_in(team):
