@@ -71,10 +71,11 @@ def approve(approval_id: Id, yes: Yes = False, as_json: Json = False, config: Co
     effect = _find(settings, approval_id)
     from ghconv.ops import approvals
 
-    if not yes and not as_json and can_ask():
+    is_shown = not yes and not as_json and can_ask()
+    if is_shown:
         print_approval(effect)
     confirm(f"Run this {effect.tool}?", yes=yes)
-    effect = run(approvals.approve(settings, effect.id))
+    effect = run(approvals.approve(settings, effect.id, was_shown=is_shown))
     if as_json:
         print_json(effect_json(effect))
     elif effect.state is EffectState.DONE:

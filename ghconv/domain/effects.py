@@ -70,7 +70,10 @@ class Effect(NewEffect):
     thread_id: int | None
     """The session that hears of its outcome. What is asked for in a chat has none."""
     shown: bool
-    """Whether its arguments were posted whole, so that it can be approved in the thread."""
+    """Whether its arguments were posted whole, or printed for the operator as they approved it.
+
+    Only what was posted can be approved in the thread.
+    """
     state: EffectState
     version: int
     tries: Tries

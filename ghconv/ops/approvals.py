@@ -12,9 +12,9 @@ from ghconv.settings import Settings
 from ghconv.store import open_store
 
 
-async def approve(settings: Settings, effect_id: str) -> Effect:
+async def approve(settings: Settings, effect_id: str, *, was_shown: bool = False) -> Effect:
     async with open_app(settings, needs_handle=False, with_model=False) as app:
-        return await decide_in(app, effect_id, approve=True)
+        return await decide_in(app, effect_id, approve=True, was_shown=was_shown)
 
 
 async def deny(settings: Settings, effect_id: str) -> Effect:
@@ -22,7 +22,7 @@ async def deny(settings: Settings, effect_id: str) -> Effect:
         return await Approvals(database).decide(settings, effect_id, approve=False)
 
 
-async def decide_in(app: App, effect_id: str, *, approve: bool) -> Effect:
+async def decide_in(app: App, effect_id: str, *, approve: bool, was_shown: bool = False) -> Effect:
     """Approves or denies a write, and waits until this process or the lock's holder has sent it."""
     effects = Effects(app.database)
     waiting = await effects.get(effect_id)
@@ -30,7 +30,9 @@ async def decide_in(app: App, effect_id: str, *, approve: bool) -> Effect:
         live = await read_thread(app.github, await Sessions(app.database).thread(waiting.thread_id))
         await app.services.reviser.catch_up(waiting.thread_id, live, None)
         await honour_denials(app.services, waiting.thread_id, live)
-    effect = await Approvals(app.database).decide(app.settings, effect_id, approve=approve)
+    effect = await Approvals(app.database).decide(
+        app.settings, effect_id, approve=approve, was_shown=was_shown
+    )
     stage = Stage.RUN if effect.operation.TAKES_LONG else Stage.WRITE
     await app.drain(Scope(effect.thread_id or NO_THREAD, stages=(stage,)))
     return await effects.get(effect.id) or effect

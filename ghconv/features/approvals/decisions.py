@@ -29,11 +29,18 @@ _NOT_HERE = "it can be approved only in the terminal"
 
 class Approvals(Queries):
     async def decide(
-        self, settings: Settings, effect_id: str, *, approve: bool, command: Task | None = None
+        self,
+        settings: Settings,
+        effect_id: str,
+        *,
+        approve: bool,
+        command: Task | None = None,
+        was_shown: bool = False,
     ) -> Effect:
         """Approves or denies in the name of a command's author, or with no command in the operator's.
 
         `settings` are those of all repositories. Raises `DeniedError` with the reason if it cannot be done.
+        `was_shown` says that the terminal has just printed the whole write.
         """
         stored, principal = Effects(self.database), command.principal if command else AT_THE_TERMINAL
         effect = await stored.get(effect_id)
@@ -44,7 +51,7 @@ class Approvals(Queries):
             if command and not effect.shown:
                 raise DeniedError(f"{effect.id} was not shown here whole, so {_NOT_HERE}")
             _check_order(effect, await stored.waiting(effect.thread_id))
-        has_decided = await self._record(effect, approve, principal.account.login, command)
+        has_decided = await self._record(effect, approve, principal.account.login, command, was_shown)
         effect = await stored.get(effect_id) or effect
         if not has_decided:
             raise DeniedError(_decided_already(effect))
@@ -59,7 +66,9 @@ class Approvals(Queries):
             update_row(db, effects, effect.id, **ending)
 
     @writes
-    def _record(self, db: Connection, effect: Effect, approve: bool, by: str, command: Task | None) -> bool:
+    def _record(
+        self, db: Connection, effect: Effect, approve: bool, by: str, command: Task | None, was_shown: bool
+    ) -> bool:
         """Records a decision, and returns whether it is the one that holds. Of two at once, one does."""
         if command:
             check_version(db, command)
@@ -68,6 +77,8 @@ class Approvals(Queries):
         is_it = effects.c.id == effect.id
         if approve:
             decision |= {"state": EffectState.READY, "queued": True, "due_at": now(), "moved_at": now()}
+            if was_shown:
+                decision["shown"] = True
         else:
             decision |= {"state": EffectState.DENIED, "due_at": None, "outcome": None}
             # Until it is sent, a denial outranks an approval.

@@ -24,7 +24,7 @@ from ghconv.text.marker import marker_in
 
 _GOES_ON = (
     "Approving it also lets the job go on unseen: later rounds start afresh from what members wrote or were "
-    "shown, and commit without asking. That is not so if this is too long to be shown in the thread"
+    "shown, and commit without asking. That is so only if you are shown all of this as you approve it"
 )
 _WAITS_AGAIN = "Not all of it can be shown, so the job's later commits will wait too"
 _BEYOND_THE_PULL = "the job's branch followed outside text, and this reaches beyond its pull request"
