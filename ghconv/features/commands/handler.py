@@ -13,7 +13,13 @@ from ghconv.domain.tasks import Task
 from ghconv.engine.claim import Claim
 from ghconv.engine.effects import Effects
 from ghconv.engine.outcomes import Done, RetryAt, Wait
-from ghconv.features.commands.invocation import Invocation, Report, subject_of, usual_question_kind
+from ghconv.features.commands.invocation import (
+    Invocation,
+    Report,
+    command_hooks,
+    subject_of,
+    usual_question_kind,
+)
 from ghconv.features.commands.orders import Orders, reason_not_to_run
 from ghconv.features.commands.table import Audience, Command
 from ghconv.features.feature import Services
@@ -39,7 +45,8 @@ async def run_commands(services: Services, claim: Claim) -> Done | RetryAt | Wai
     # What ran earlier is told first, and a remark on the comment as a whole last.
     parts = (task.work.report, report.text) if task.work.serial else (report.text, task.work.report)
     text = "\n\n".join(filter(None, parts))
-    if rest := orders.rest:
+    rest = orders.rest
+    if rest and (rest.commands or not await _is_question_taken(services, task)):
         question_kind = (await subject_of(services, task)).question_kind or usual_question_kind(services)
         work = rest.as_work(text, task.principal.role, task.thread, question_kind)
         if report.provenance.private or task.work.report_is_private:
@@ -51,6 +58,13 @@ async def run_commands(services: Services, claim: Claim) -> Done | RetryAt | Wai
         provenance=report.provenance,
         detail="a reply with no model",
     )
+
+
+async def _is_question_taken(services: Services, task: Task) -> bool:
+    for hooks in command_hooks(services):
+        if hooks.take_question and await hooks.take_question(services, task):
+            return True
+    return False
 
 
 async def _run(call: Invocation, orders: Orders) -> None:

@@ -55,6 +55,8 @@ class CommandHooks:
     """Returns a line for `/status`, if it has lasting work in the thread."""
     stop: Callable[["Invocation"], Awaitable[str | None]] | None = None
     """Stops that work for a `/stop`, and returns what the reply says of it, if there was any."""
+    take_question: Callable[["Services", Task], Awaitable[bool]] | None = None
+    """Gives that work the words beside a comment's commands, in place of a turn. Returns whether it has."""
     texts_after_edit: Callable[["Services", Message], Awaitable[Mapping[str, str]]] | None = None
     """Is given an edited comment, and maps each text that its commands have kept to what that says now.
 

@@ -17,11 +17,13 @@ from ghconv.domain.effects import Effect, EffectState
 from ghconv.domain.errors import GitHubError, if_allowed
 from ghconv.domain.events import Action, Event, Verdict
 from ghconv.domain.messages import COMMENT_KINDS, Deleted, Kind, Message, opening_key
+from ghconv.domain.people import Role
 from ghconv.domain.tasks import Task, TaskState, Work
 from ghconv.engine.claim import Claim
 from ghconv.engine.effects import Effects
 from ghconv.engine.outcomes import Done, RetryAt, Wait
 from ghconv.engine.tasks import add_task, task_with_key
+from ghconv.engine.transitions import check_version
 from ghconv.engine.waking import announce, wake
 from ghconv.features import conversation
 from ghconv.features.coding.pulls import ReviewReply
@@ -44,11 +46,9 @@ def take_over(db: Connection, event: Event, decision: Decision) -> Decision:
         announce(db, topics.of_text(opening_key(message.thread)))
     elif isinstance(message.what, Deleted):
         announce(db, topics.of_text(message.subject))
-    # Another ghconv may run under a member's account, and the two must not keep each other going.
-    is_a_members = decision.role and decision.role.trusted and marker_in(message.body) is None
     asks = work is not None and work.kind == conversation.KIND
     reviews = work is None and message.kind in (Kind.REVIEW, Kind.REVIEW_COMMENT)
-    if not (is_a_members and message.kind in COMMENT_KINDS and (asks or reviews)):
+    if not (_may_steer(message, decision.role) and (asks or reviews)):
         return decision
     if (job_id := active_job_id(db, event.thread_id)) is None:
         return decision
@@ -57,10 +57,34 @@ def take_over(db: Connection, event: Event, decision: Decision) -> Decision:
     return replace(decision, verdict=verdict, work=_work_for(job_id, is_a_request=asks))
 
 
+async def take_question(services: Services, command: Task) -> bool:
+    """Gives a job the words beside a comment's commands, such as the reason for a `/deny`."""
+    if not (command.event and _may_steer(command.event.message, command.principal.role)):
+        return False
+
+    def take(db: Connection) -> bool:
+        check_version(db, command)
+        if job_id := active_job_id(db, command.thread_id):
+            hand_to_job(db, job_id, command)
+        return task_with_key(db, _key_of_the_words(command)) is not None
+
+    return await services.database.write(take)
+
+
+def _may_steer(message: Message, role: Role | None) -> bool:
+    """Another ghconv may run under a member's account, and the two must not keep each other going."""
+    is_a_members = role is not None and role.trusted and marker_in(message.body) is None
+    return is_a_members and message.kind in COMMENT_KINDS
+
+
+def _key_of_the_words(command: Task) -> str:
+    return f"to-job:{command.key}"
+
+
 def hand_to_job(db: Connection, job_id: int, command: Task) -> None:
     """Gives a job the words of a comment whose own task runs commands, and has its own reply."""
     assert command.event
-    if not task_with_key(db, key := f"to-job:{command.key}"):
+    if not task_with_key(db, key := _key_of_the_words(command)):
         work = _work_for(job_id, is_a_request=True)
         origin = {"event_id": command.event.id, "lane": command.lane}
         add_task(db, key, work, command.thread_id, command.principal, source="tool", **origin)

@@ -3,7 +3,7 @@
 from ghconv.features.commands.invocation import CommandHooks, Invocation
 from ghconv.features.feature import Feature
 from ghconv.features.jobs import COMMENT_KIND, KIND, ROUND_KIND
-from ghconv.features.jobs.comments import take_over, wait_for_a_round
+from ghconv.features.jobs.comments import take_over, take_question, wait_for_a_round
 from ghconv.features.jobs.handler import look_after_job
 from ghconv.features.jobs.job import counted, spent_in
 from ghconv.features.jobs.orders import FINISH
@@ -29,6 +29,6 @@ JOBS = Feature(
     tasks={KIND: look_after_job, ROUND_KIND: run_round, COMMENT_KIND: wait_for_a_round},
     effects=[JobStatus, MarkReady],
     erasers=[erase_jobs],
-    command_hooks=CommandHooks(status=_status, stop=stop_on_command),
+    command_hooks=CommandHooks(status=_status, stop=stop_on_command, take_question=take_question),
     verdict_hooks=lambda services: VerdictHooks(take_over=take_over),
 )

@@ -70,7 +70,9 @@ async def inspect(services: Services, job: Job, pull: PullRequest) -> Inspection
     if not failed and now() >= appear_by:
         return Inspection(head=head, checks=checks)
     of_the_base = await _checks(services, repo, base)
-    own, inherited = _by_whose_fault(failed, of_the_base)
+    on_the_base = _failing_on_the_base(failed, of_the_base, head.inherited)
+    head = replace(head, inherited=tuple(sorted(on_the_base)))
+    own, inherited = _by_whose_fault(failed, on_the_base)
     likely = {*head.earlier_checks, *(check.name for check in of_the_base.items)}
     lacks_some = not checks.items or not likely <= set(head.checks)
     return Inspection(
@@ -82,9 +84,17 @@ async def inspect(services: Services, job: Job, pull: PullRequest) -> Inspection
     )
 
 
-def _by_whose_fault(failed: Sequence[Check], base: Checks) -> tuple[list[Check], list[Check]]:
+def _failing_on_the_base(failed: Sequence[Check], base: Checks, before: Sequence[str]) -> set[str]:
+    """Names the failures that the base has too. A push to it mends none until its check has said so."""
+    failing = {check.name for check in failed_too(base, failed)}
+    ended = [check.name for check in base.items if check.has_ended]
+    if not base.items or len(ended) < len(base.items):
+        failing |= {check.name for check in failed if check.name in before and check.name not in ended}
+    return failing
+
+
+def _by_whose_fault(failed: Sequence[Check], on_the_base: set[str]) -> tuple[list[Check], list[Check]]:
     """Parts the failures that are the job's to mend from those that the base has too."""
-    on_the_base = {check.name for check in failed_too(base, failed)}
     own = [check for check in failed if check.name not in on_the_base]
     if on_the_base and all(check.state == "cancelled" for check in own):
         return [], list(failed)  # When one job of a matrix fails, GitHub cancels the others.

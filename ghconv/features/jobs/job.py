@@ -42,6 +42,8 @@ class Head:
     merged_with: str = ""
     """The commit of the base with which git has last tried to merge it."""
     has_conflicts: bool = False
+    inherited: tuple[str, ...] = ()
+    """The names of its failures that the base had too, when that last had a result for them."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,6 +59,8 @@ class Cause:
     """The names of the checks that fail at the head, and not on the base."""
     inherited: tuple[str, ...] = ()
     """The names of those that fail on the base too."""
+    was_inherited: bool = False
+    """Whether the base had one of the failures until now, so that a merge may mend it."""
     failures: str = ""
     """A digest of how the checks fail and of the conflict, which tells whether a round has changed either."""
     head: str = ""

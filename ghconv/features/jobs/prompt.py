@@ -47,6 +47,7 @@ _NO_LOG = (
     "If its tool is not installed, work out from that tool's settings what it objects to, and say so."
 )
 _RERUN = "If a failure has nothing to do with the code, run it again with github_rerun, if you have that."
+_BASE_IS_MENDED = "Until now the base failed in this way too, so a git_merge of it may be enough."
 _CONFLICT = (
     "The branch conflicts with {base}. Merge that with git_merge, keep what both sides meant, and commit."
 )
@@ -113,6 +114,8 @@ async def what_is_wrong(model_turn: Turn, turn: Round, pull: PullRequest | None,
             advice.append(_NO_LOG)
         if any(check.job_id for check in own):
             advice.append(_RERUN)
+        if cause.was_inherited:
+            advice.append(_BASE_IS_MENDED)
         if inherited := [check.name for check in failing if check not in own]:
             advice.append(f"Leave {names(inherited)} alone, which the base fails too.")
     if cause.has_conflicts and pull:

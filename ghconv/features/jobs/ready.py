@@ -31,6 +31,7 @@ from ghconv.text.counts import some
 from ghconv.text.evidence import within
 from ghconv.text.marker import MARKER_LENGTH
 
+_A_DRAFT_AGAIN = "it was made one again"
 # These are the usual names of tests, of their folders and of their fixtures, in most languages.
 _A_TEST = re.compile(
     r"(?i:(?:^|[/_.-])(?:tests?|specs?|testdata|testing|fixtures?|snapshots?|e2e|conftest)(?![a-z]))"
@@ -64,6 +65,9 @@ async def reason_to_stay_a_draft(services: Services, job: Job, pull: PullRequest
     assert job.task.principal.role
     if not await is_handed_over(services.access, job, pull):
         return f"it is {pull.author.login}'s"
+    ordered = await Effects(services.database).set_off_by(job.task)
+    if any(isinstance(each.operation, MarkReady) and each.state is EffectState.DONE for each in ordered):
+        return _A_DRAFT_AGAIN
     denial = permits.denial(tool.permit, job.task.principal.role, settings)
     if denial or permits.reason_to_ask(tool.name, settings, is_ordered=True):
         return "my settings leave that to a person"
@@ -82,7 +86,7 @@ async def mark_ready(services: Services, job: Job, pull: PullRequest, sha: str) 
 
 def why_still_a_draft(mark: Effect) -> str:
     if mark.state is EffectState.DONE:
-        return "it was made one again"
+        return _A_DRAFT_AGAIN
     return "the forge did not let me mark it, which `ghconv doctor` may explain"
 
 
@@ -109,8 +113,10 @@ def ready_text(
     subjects = [subject for each in job.rounds for subject in subjects_of(each)]
     lines = [f"- **Changes:** {_changes(diff)}."] if diff else []
     lines.append(f"- **My commits:** {names(subjects) or 'none were needed'}.")
-    passed = names(check_names(found.passed))
-    lines.append(" ".join([f"- **Checks at {head.sha[:7]}:** {passed} passed.", *found.checks.unread]))
+    checks = [f"- **Checks at {head.sha[:7]}:** {names(check_names(found.passed))} passed."]
+    if skipped := [check for check in found.checks.items if check.state == "skipped"]:
+        checks.append(f"Skipped: {names(check_names(skipped))}.")  # Some CI skips a draft's tests.
+    lines.append(" ".join([*checks, *found.checks.unread]))
     if head.merged_with:
         lines.append(
             f"- **Merging:** git merges it into {base}, at {head.merged_with[:7]}, with no conflict."

@@ -78,11 +78,10 @@ def facts_of(job: Job, limits: JobSettings, bot_name: str) -> str:
         lines.append(f"- Spent: {cost_of(spent)}")
     if job.is_over:
         return "\n".join([f"**The job** {state_in_words(job.state, job.reason)}.", "", *lines])
-    left = max(limits.usd - (spent_in(rounds).usd or 0), 0)
-    lines.append(
-        f"- Left: {max(limits.rounds - len(counted(rounds)), 0)} of {limits.rounds} rounds and "
-        f"{dollars(left)} of {dollars(limits.usd)}, until {job.ends_at(limits):%Y-%m-%d %H:%M} UTC"
-    )
+    left = f"{max(limits.rounds - len(counted(rounds)), 0)} of {limits.rounds} rounds"
+    if not spent.unpriced_tokens:  # Otherwise the dollars would seem never to be spent.
+        left += f" and {dollars(max(limits.usd - (spent_in(rounds).usd or 0), 0))} of {dollars(limits.usd)}"
+    lines.append(f"- Left: {left}, until {job.ends_at(limits):%Y-%m-%d %H:%M} UTC")
     steering = f"Mention me to steer it, or stop it with `@{bot_name} /stop`."
     return "\n".join([f"**The job** {state_in_words(job.state, job.reason)}.", "", *lines, "", steering])
 

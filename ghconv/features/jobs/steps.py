@@ -129,6 +129,7 @@ def step_from_head(
         has_conflicts=head.has_conflicts and not found.is_running,
         failed=check_names(found.failed),
         inherited=tuple(check.name for check in found.inherited),
+        was_inherited=job.head is not None and any(each.name in job.head.inherited for each in found.failed),
         failures=failures,
         head=head.sha,
     )

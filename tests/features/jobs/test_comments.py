@@ -84,7 +84,7 @@ def test_a_question_is_answered_once_while_it_waits_and_takes_no_round(team):
     team.ask("bob", "@helper why so?", team.pull)
 
     assert team.replies(team.pull) == ["Because it is shorter."]
-    assert "5 of 5 rounds" in team.status_comment()
+    assert "5 of 5 rounds, until" in team.status_comment(), "with no price, it cannot count dollars"
 
 
 def test_a_question_in_the_issue_is_led_to_its_answer_in_the_pull_request(team):
@@ -263,3 +263,15 @@ def test_a_question_that_overtakes_the_stop_before_it_is_still_answered(team, la
     team.work()
 
     assert team.replies()[-1] == "Because it is shorter."
+
+
+def test_words_beside_a_command_go_to_the_job(team):
+    issue = team.github.open(team.repo, "mallory", "It fails", "Badly.")
+    team.finish(thread=issue)
+    team.will(then="I will use the old API.")
+    team.ask("alice", "@helper /deny\n@helper use the old API", issue)
+
+    *_, denial, answer = team.replies(issue)
+    assert "is denied" in denial
+    assert "I will use the old API." in answer
+    assert team.job.rounds[-1].cause.has_comments

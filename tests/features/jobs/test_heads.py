@@ -62,7 +62,7 @@ def test_a_head_on_which_nothing_has_run_is_said_to_be_so_once_and_stays_a_draft
     assert not team.pull.draft
 
 
-def test_a_failure_that_the_base_has_too_is_reported_and_left_alone_until_the_base_is_mended(team):
+def test_a_failure_that_the_base_has_too_is_reported_and_left_alone_until_the_base_is_mended(team, later):
     team.finish()
     calls = len(team.model.prompts)
     team.github.add_branch_check(team.repo, "main", "test", "failure")
@@ -74,9 +74,15 @@ def test_a_failure_that_the_base_has_too_is_reported_and_left_alone_until_the_ba
 
     team.will(call("git_merge", ref="main"), call("github_commit", message="Merge main"))
     team.github.push_to(team.repo, "main", {"other.py": "mended\n"})
-    team.github.add_branch_check(team.repo, "main", "test", "success")
     team.settle()
 
+    assert len(team.model.prompts) == calls, "the base's new head has no result yet"
+
+    team.github.add_branch_check(team.repo, "main", "test", "success")
+    later(minutes=10)
+    team.work()
+
+    assert "the base failed in this way too" in team.last_prompt()
     assert "Merge main" in team.commits()
 
 
@@ -194,3 +200,16 @@ def test_a_workflow_that_waits_for_approval_is_neither_green_nor_the_models_to_m
     assert "waiting for a person to see to `CI`" in team.replies()[-1]
     assert len(team.model.prompts) == calls
     assert team.pull.draft
+
+
+def test_a_pull_request_that_a_person_has_made_a_draft_again_stays_one(team):
+    team.finish()
+    team.ci("success")
+    team.pull.draft = True
+    team.github.push(team.pull, {"theirs.py": "half\n"}, "bob")
+    team.github.add_check(team.pull, "e2e", "skipped")
+    team.ci("success")
+
+    assert team.pull.draft
+    assert "It is still a draft, since it was made one again" in team.replies()[-1]
+    assert "`test` passed. Skipped: `e2e`." in team.replies()[-1]
