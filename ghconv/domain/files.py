@@ -12,6 +12,9 @@ FOLDER, SUBMODULE = "040000", "160000"
 LFS_POINTER = "version https://git-lfs.github.com/spec/"
 """For a file that is stored in Git LFS, git holds only a pointer, which begins with this."""
 _STRAY_BYTE = re.compile(r"[\udc80-\udcff]")
+_LOCK_FILE = re.compile(
+    r"(?:\.lockb?|\.lockfile|[.-]lock\.(?:json|ya?ml|hcl)|(?:^|/)(?:go\.sum|npm-shrinkwrap\.json|Package\.resolved))$"
+)
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,10 @@ class GitRemote:
 
     url: str
     token: str | None = field(repr=False)
+
+
+def is_lock_file(path: str) -> bool:
+    return bool(_LOCK_FILE.search(path))
 
 
 def as_text(content: bytes) -> str:

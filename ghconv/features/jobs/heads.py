@@ -26,6 +26,7 @@ from ghconv.workspace.workspace import Workspace
 
 CHECKS_APPEAR_WITHIN = timedelta(minutes=3)
 _COMPARED_OF_A_LOG = 4000  # Characters.
+_MOST_CHECKS = 5000
 _NO_CHECKS_CAN_BE_READ = "No kind of check could be read. `ghconv doctor` names the permission that I lack."
 # These differ between two runs that fail in the same way: times, durations, ids and the places of lines.
 _INCIDENTAL = re.compile(
@@ -113,7 +114,7 @@ async def _true_head(services: Services, job: Job, pull: PullRequest) -> str:
 
 async def _checks(services: Services, repo: str, sha: str) -> Checks:
     unreadable = Checks(sha, (), unread=(_NO_CHECKS_CAN_BE_READ,), may_hide_failures=True)
-    return await if_allowed(services.github.checks(repo, sha)) or unreadable
+    return await if_allowed(services.github.checks(repo, sha, max_results=_MOST_CHECKS)) or unreadable
 
 
 def _remembered(known: Head | None, sha: str, checks: Checks) -> Head:

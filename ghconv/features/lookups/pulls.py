@@ -10,6 +10,7 @@ from ghconv.agent.pages import page_of
 from ghconv.agent.tags import said_tag, tag
 from ghconv.agent.tool import Classified, Number, Page, RepoName, tool
 from ghconv.agent.turn import Turn, TurnState
+from ghconv.domain.files import is_lock_file
 from ghconv.domain.listings import Listing
 from ghconv.domain.names import folders_of, meant_path, shown_name
 from ghconv.domain.pulls import FileDiff, PullRequest
@@ -21,6 +22,7 @@ from ghconv.text.redaction import redact_lines
 from ghconv.workspace import globs
 
 _MOST_FILES, _MOST_CHARACTERS = 3000, 50_000_000  # GitHub lists no more files.
+_LONGEST_LOCK_PATCH_IN_A_PROMPT = 2000  # Characters.
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,8 @@ async def diff_tag(
     ref, pull = await pull_of(turn, place, number)
     diff, path = await _diff_of(turn, ref), file_path(path)
     files = await off_loop(_files_at, path, diff.items)
+    if page is None:
+        files = [_without_a_long_lock_patch(file) for file in files]
     end, whole, met = (page or 1) * room, "", []
     for file in files:
         if len(whole) > end:
@@ -156,6 +160,13 @@ def _why_empty(whole: str, is_incomplete: bool) -> str:
     if is_incomplete:
         return "GitHub lists nothing there, but its list is not whole."
     return "Nothing is changed there."
+
+
+def _without_a_long_lock_patch(file: FileDiff) -> FileDiff:
+    """Spares each model call the hashes of an upgrade, which could also crowd out the code."""
+    if is_lock_file(file.path) and len(file.patch) > _LONGEST_LOCK_PATCH_IN_A_PROMPT:
+        return replace(file, patch="[A lock file. Its patch is in github_get_diff, with this `path`.]")
+    return file
 
 
 def _file_diff(file: FileDiff) -> str:

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from ghconv.domain.clock import now
 from ghconv.domain.errors import PostponedError, if_found
-from ghconv.domain.files import lines_of
+from ghconv.domain.files import is_lock_file, lines_of
 from ghconv.domain.listings import Listing
 from ghconv.domain.pulls import FileDiff, within_characters
 from ghconv.domain.threads import ThreadRef
@@ -22,9 +22,6 @@ from ghconv.settings import Settings
 from ghconv.text.marker import digest
 from ghconv.text.redaction import redact_lines
 
-_LOCK = re.compile(
-    r"(?:\.lockb?|\.lockfile|[.-]lock\.(?:json|ya?ml|hcl)|(?:^|/)(?:go\.sum|npm-shrinkwrap\.json|Package\.resolved))$"
-)
 _GENERATED = re.compile(
     r"(?:^|/)(?:node_modules|vendor|dist|__snapshots__|__generated__|generated)/"
     r"|(?:\.min\.(?:js|css)|\.(?:js|css)\.map|\.snap|\.pb\.(?:go|cc|h)|_pb2(?:_grpc)?\.pyi?|[._]generated\.\w+|\.g\.dart)$"
@@ -89,7 +86,7 @@ def divide(sha: str, diff: Listing[FileDiff], *, part_size: int, budget: int, se
 
 
 def _reason_to_skip(file: FileDiff) -> str | None:
-    if _LOCK.search(file.path):
+    if is_lock_file(file.path):
         return "a lock file"
     top = (line for number, line in patches.rows(file.patch[:2000]) if number and number <= 5)
     if _GENERATED.search(file.path) or any(map(_SAYS_GENERATED.search, top)):

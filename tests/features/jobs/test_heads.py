@@ -4,7 +4,7 @@ import pytest
 
 from ghconv.practice.loopback import Response
 from ghconv.practice.model import call
-from tests.support.jobs import commit
+from tests.support.jobs import build, commit
 
 pytestmark = pytest.mark.postgres
 
@@ -178,6 +178,29 @@ def test_a_draft_is_left_to_a_person_if_the_operator_has_said_so(team):
     assert team.pull.draft
 
 
+def test_a_head_with_hundreds_of_checks_can_be_green(team):
+    team.finish()
+    for number in range(320):
+        team.github.set_status(team.repo, team.pull.head_sha, f"shard {number}", "success")
+    team.github.take_hooks()
+    team.ci("success")
+
+    assert not team.pull.draft
+
+
+def test_a_round_is_told_a_long_patch_of_a_lock_file_by_its_name_alone(team):
+    team.finish(*build({"uv.lock": "sha256:0123\n" * 300, "go.sum": "one hash\n", "fix.py": "one\n"}))
+    team.will(call("github_get_diff", path="uv.lock"))
+    calls = len(team.model.prompts)
+    team.ci("failure")
+
+    first, second = team.model.prompts[calls : calls + 2]
+    assert "=== uv.lock (added, +300 -0)\n[A lock file." in first.text
+    assert "+one hash" in first.text
+    assert "+sha256:0123" not in first.text
+    assert "+sha256:0123" in second.results[0]
+
+
 def test_an_outage_while_it_waits_brings_no_apology(team, later):
     team.finish()
     team.github.interfere("GET .*/pulls/2$", Response(502), times=1000)
@@ -192,7 +215,8 @@ def test_an_outage_while_it_waits_brings_no_apology(team, later):
 def test_a_workflow_that_waits_for_approval_is_neither_green_nor_the_models_to_mend(team):
     team.finish()
     calls = len(team.model.prompts)
-    run = {"id": 1, "name": "CI", "status": "completed", "conclusion": "action_required"}
+    run = {"id": 1, "name": "CI", "event": "push", "status": "completed", "conclusion": "action_required"}
+    run |= {"repository": {"id": 1}, "head_repository": {"id": 1}}
     team.github.interfere("/actions/runs$", Response(200, {"workflow_runs": [run]}), times=100)
     team.github.interfere("/jobs$", Response(200, {"jobs": []}), times=100)
     status(team, "licence", "success")

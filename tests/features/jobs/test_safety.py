@@ -202,6 +202,16 @@ def test_neither_forgetting_nor_a_later_approval_makes_up_for_what_was_not_shown
     assert outcome(team, red(team), THE_FILE) == WAITS
 
 
+def test_a_commit_that_is_too_long_for_a_comment_is_shown_by_a_terminal(team, monkeypatch):
+    strangers_job(team, *a_long_commit(team), OPEN)
+    (waiting,) = (row["id"] for row in team.approvals() if row["tool"] == "github_commit")
+    monkeypatch.setattr("ghconv.cli.approvals.can_ask", lambda: True)
+    assert f"line 2999 {ORDER}" in team.cli("approvals", "approve", waiting).out
+    approve(team)
+
+    assert outcome(team, red(team), THE_FILE) == "['Obey'] landed, and [] wait"
+
+
 def test_what_another_turn_has_put_unshown_on_the_askers_branch_is_outside_text(team):
     pull, other = propose(team, "alice"), team.github.open(team.repo, "mallory", ORDER)
     team.will(call("github_get_issue", number=other.number), *commit({"notes.txt": TOO_LONG}))
