@@ -10,7 +10,8 @@ from pydantic_ai.messages import FilePart, ModelMessage, ModelResponse, TextPart
 
 from ghconv.agent.endings import Ending
 from ghconv.agent.transcripts import parts_of
-from ghconv.domain.effects import Effect, EffectState
+from ghconv.agent.what_was_done import with_what_was_done
+from ghconv.domain.effects import Effect
 from ghconv.event_loop import off_loop
 from ghconv.text.code import close_fence, mask_code
 from ghconv.text.safe_markdown import TRUNCATED, is_blank
@@ -71,22 +72,6 @@ async def marked(text: str, ending: Ending, *, cut_off: bool) -> str:
 def fallback_answer(effects: Sequence[Effect]) -> str:
     """Stands in for an answer that never came. It names what was done, so that nobody asks for that again."""
     return with_what_was_done(_NO_ANSWER, effects)
-
-
-def with_what_was_done(text: str, effects: Sequence[Effect]) -> str:
-    """Adds the writes that were made to an answer that does not know how they have ended."""
-    return "\n\n".join([text, *_what_was_done(effects)])
-
-
-def without_what_was_done(text: str, effects: Sequence[Effect]) -> str:
-    """Takes out of an answer what `with_what_was_done` has added about these writes."""
-    for line in _what_was_done(effects):
-        text = text.replace(f"\n\n{line}", "")
-    return text
-
-
-def _what_was_done(effects: Sequence[Effect]) -> list[str]:
-    return [f"`{e.tool}` was done: {e.outcome}" for e in effects if e.state is EffectState.DONE]
 
 
 def split_reasoning(text: str) -> tuple[str, str]:

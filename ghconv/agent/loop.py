@@ -23,6 +23,7 @@ from ghconv.agent.meter import Meter, ModelCall, definitions_of
 from ghconv.agent.tags import size_of
 from ghconv.agent.tool import Tool
 from ghconv.agent.transcripts import Recorder, parts_of, text_of
+from ghconv.agent.what_was_done import with_what_was_done
 from ghconv.agent.window import SHORTEST_RESULT
 from ghconv.domain.clock import now
 from ghconv.domain.errors import ModelError, OverBudgetError
@@ -97,7 +98,7 @@ class Loop:
             await self._run_tools(response)
             if not (steps := self._gate.steps).answer:
                 return None
-            response = ModelResponse([TextPart(answers.with_what_was_done(steps.answer, steps.made))])
+            response = ModelResponse([TextPart(with_what_was_done(steps.answer, steps.made))])
         written = await ResponseText.of(response)
         if ending is None and written.text and not self._goal.is_reached(written.text):
             # It may be a result in prose, a refusal, or a call written as text.

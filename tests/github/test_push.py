@@ -98,7 +98,8 @@ def test_a_push_moves_its_pull_request(parts, api, clone, pull, credential):
     parts.github.take_hooks()
     head = clone(start=pull.head).push(SCRIPT, branch=pull.head, exists=True)
     assert api.pull(f"{REPO}#{pull.number}").head_sha == head.sha
-    assert [hook.payload["action"] for hook in parts.github.take_hooks()] == ["synchronize"]
+    announced = [(hook.event, hook.payload.get("action")) for hook in parts.github.take_hooks()]
+    assert announced == [("push", None), ("pull_request", "synchronize")]
 
 
 @pytest.mark.parametrize("options", [[], ["--depth=1"]], ids=["whole", "shallow"])

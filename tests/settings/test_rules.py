@@ -22,7 +22,7 @@ SAY = {"do": "Say hello."}
         (TRIAGE | {"repo": "acme/widgets"}, "Did you mean repos?"),
         (TRIAGE | {"model": "x"}, "It belongs at the top of the file"),
         (TRIAGE | {"label": "bug"}, "The labels that it may apply go in labels"),
-        (TRIAGE | {"do": "/close"}, 'the only command that a rule can give is "/review"'),
+        (TRIAGE | {"do": "/close"}, 'only the commands "/review" and "/finish"'),
         (TRIAGE | {"do": "/review"}, "cannot start a review"),
         ({"event": "pull_request_opened", "do": "@helper /review"}, 'Write do = "/review"'),
         (TRIAGE | {"repos": ["else/where"]}, "not in allowed_repos"),

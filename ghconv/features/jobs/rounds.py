@@ -8,12 +8,12 @@ from functools import partial
 from sqlalchemy import Connection
 
 from ghconv.access.provenance import Provenance, link_host
-from ghconv.agent.answers import without_what_was_done
 from ghconv.agent.assignment import Answer, Assignment, Goal, Journal
 from ghconv.agent.history import checkpoint
 from ghconv.agent.mandate import Mandate
 from ghconv.agent.tool import Classified, Tool, Toolset, tool
 from ghconv.agent.turn import Turn
+from ghconv.agent.what_was_done import without_what_was_done
 from ghconv.db.rows import update_rows
 from ghconv.db.tables import effects
 from ghconv.domain.effects import Effect, EffectState, Purpose
