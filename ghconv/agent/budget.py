@@ -94,10 +94,8 @@ def output_allowed(limits: Totals, spent: Totals, with_reserved: Totals, need: C
 
 def less_reserve(limits: Totals, last_call: CallEstimate, *, daily: bool) -> Totals:
     """Returns the limits that leave room for a last call: the turn's, and with `daily` the others too."""
-    tokens, usd = (
-        last_call.input_tokens + last_call.output_tokens,
-        last_call.usd(last_call.output_tokens) or 0,
-    )
+    tokens = last_call.input_tokens + last_call.output_tokens
+    usd = last_call.usd(last_call.output_tokens) or 0
     if not daily:
         return replace(limits, turn_tokens=limits.turn_tokens - tokens, turn_usd=limits.turn_usd - usd)
     return limits.plus(-tokens, -usd)

@@ -99,9 +99,8 @@ def _sessions(db: Connection, which: Condition) -> list[Session]:
     failed_events = _count(events, events.c.state == TaskState.FAILED)
     failed = failed_events + _count(tasks, tasks.c.state == TaskState.FAILED)
     job = state_in_each_thread().label("job")
-    query = select(threads.c.id, answered, pending, failed, job, *rows.THREAD_COLUMNS).join_from(
-        threads, repos
-    )
+    columns = (threads.c.id, answered, pending, failed, job, *rows.THREAD_COLUMNS)
+    query = select(*columns).join_from(threads, repos)
     found = (
         Session(row.id, rows.to_thread(row), row[1], row[2], row[3], row.active_at, row.job)
         for row in db.execute(query.where(which))

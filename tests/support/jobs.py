@@ -84,9 +84,8 @@ class JobTeam(Team):
         if branch not in git.branches:
             return []
         of_main = {each.sha for each in git.history("main")}
-        return [each.message.partition("\n")[0] for each in git.history(branch) if each.sha not in of_main][
-            ::-1
-        ]
+        own = [each for each in git.history(branch) if each.sha not in of_main]
+        return [each.message.partition("\n")[0] for each in reversed(own)]
 
     def status_comment(self, thread=None):
         return [reply for reply in self.replies(thread) if reply.startswith("**The job**")][-1]

@@ -19,11 +19,8 @@ from ghconv.text.counts import some
 
 async def _help(call: Invocation) -> None:
     services = call.services
-    call.say(
-        services.commands.help(
-            await services.access.bot.name(), services.live.for_repo(call.task.thread.repo.name)
-        )
-    )
+    settings = services.live.for_repo(call.task.thread.repo.name)
+    call.say(services.commands.help(await services.access.bot.name(), settings))
 
 
 async def _status(call: Invocation) -> None:

@@ -138,10 +138,8 @@ async def _from_the_issue(services: Services, turn: Turn, job: Job, room: int) -
     if await issue_at(services.github, job.thread.ref) is None:
         return []
     live = await read_thread(services.github, job.thread)
-    trust, forgotten_at = (
-        turn.trust(job.thread.repo),
-        (await History(turn.database).memory(job.thread_id)).forgotten_at,
-    )
+    trust = turn.trust(job.thread.repo)
+    forgotten_at = (await History(turn.database).memory(job.thread_id)).forgotten_at
     remembered = [text for text in live.texts if not forgotten_at or text.created_at >= forgotten_at]
     by_members = [
         said for said in await trust.classify(remembered, live.texts) if said.role and not said.outside

@@ -96,9 +96,8 @@ async def last_word(
     """Writes what the asker is told of a head that is green. `draft` is why it is still one, if it is."""
     assert job.pull
     diff = await if_allowed(services.github.diff(job.pull.ref, max_patch_chars=1))
-    room = (
-        services.live.for_repo(job.thread.repo.name).max_comment_length - MARKER_LENGTH - len(job.asker) - 4
-    )
+    longest = services.live.for_repo(job.thread.repo.name).max_comment_length
+    room = longest - MARKER_LENGTH - len(f"@{job.asker} \n\n")
     text = whole_lines(ready_text(job, pull, found, diff, draft), room)
     latest = traced((await services.github.commits(job.thread.repo.name, found.head.sha))[:1], job.writes)
     if latest and latest[0].as_checked and latest[0].as_checked.check:

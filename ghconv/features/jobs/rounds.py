@@ -189,16 +189,16 @@ class _RunningRound:
         usual = await begun.assignment(self._toolsets(), preface=await self._preface())
         is_ordered_in_words = turn.cause.is_the_order and job.order.has_words and job.ordered_by.kind.is_text
         # It is read anew, since until the turn began an earlier attempt could still add to it.
-        stored = (await Jobs(self.services.database).get(job.id)).rounds[-1].told
+        told = set((await Jobs(self.services.database).get(job.id)).rounds[-1].told)
+        if not usual.journal.unfinished:
+            told = {each.key for each in job.untold_decisions(job.rounds)}
         journal = _RoundJournal(
             **vars(usual.journal),
             job=job,
             turn=begun.turn,
             live=begun.live,
             order=job.ordered_by if is_ordered_in_words else None,
-            told=set(stored)
-            if usual.journal.unfinished
-            else {each.key for each in job.untold_decisions(job.rounds)},
+            told=told,
         )
         earlier = [each for each in job.rounds_since_the_order if each is not turn]
         most_usd = begun.turn.settings.jobs.usd - (spent_in(earlier).usd or 0) - turn.written_off

@@ -55,10 +55,6 @@ class Jobs(Queries):
         return latest_job(db, thread_id)
 
     @reads
-    def is_at_work_in(self, db: Connection, thread_id: int) -> bool:
-        return active_job_id(db, thread_id) is not None
-
-    @reads
     def comments_for(self, db: Connection, job: Job) -> list[Task]:
         """Returns the tasks of the members' comments that wait for a round, oldest first."""
         told = job.told
@@ -181,6 +177,7 @@ def _rounds_of(db: Connection, job_id: int) -> Sequence[Round]:
     for row in db.execute(select(rounds).where(rounds.c.job_id == job_id).order_by(rounds.c.task_id)).all():
         (task,) = find_tasks(db, tasks.c.id == row.task_id)
         calls = select(*FIGURES).where(spend.c.turn.in_([task.key, before_retry(task.key)]))
+        written_off = select(func.sum(spend.c.usd)).where(spend.c.turn == before_retry(task.key))
         found.append(
             Round(
                 task=task,
@@ -193,10 +190,7 @@ def _rounds_of(db: Connection, job_id: int) -> Sequence[Round]:
                 broken_off=row.broken_off,
                 writes=find_effects(db, effects.c.task_id == task.id, ~IS_REPLY),
                 spent=Usage(task.key, *db.execute(calls).one()),
-                written_off=db.scalar(
-                    select(func.sum(spend.c.usd)).where(spend.c.turn == before_retry(task.key))
-                )
-                or 0,
+                written_off=db.scalar(written_off) or 0,
             )
         )
     return found
