@@ -29,7 +29,7 @@ from ghconv.workspace.disk import DiskFullError, remove
 from ghconv.workspace.excerpts import end_of
 from ghconv.workspace.installed import Installed, OnlineInstall
 from ghconv.workspace.locks import alone
-from ghconv.workspace.manifests import decides_what_is_installed, is_a_manifest, named_in, setup_key
+from ghconv.workspace.manifests import is_a_manifest, named_in, setup_key, with_other_dependencies
 from ghconv.workspace.origins import Origin, Origins
 from ghconv.workspace.programs import as_paths, for_each
 from ghconv.workspace.records import load_record, save_record
@@ -186,7 +186,7 @@ class Environments:
 
     async def _compared(self, code: Snapshot, origin: Origin, installed: Installed) -> Environment:
         changes = await code.trees.changes(installed.commit, code.tree)
-        others = [each.path for each in changes if decides_what_is_installed(each.path, self._setup)]
+        others = await with_other_dependencies(code.trees, changes, self._setup)
         return Environment(installed, origin, changes, others)
 
     async def _installed(self, origin: Origin, variant: str = "") -> Installed:

@@ -1,9 +1,12 @@
 """Tells which of a tree's files decide what `sandbox.setup` installs."""
 
 import re
-from collections.abc import Mapping
+import tomllib
+from collections.abc import Mapping, Sequence
+from typing import Any
 
-from ghconv.git.trees import GitEntry
+from ghconv.event_loop import off_loop
+from ghconv.git.trees import Change, GitEntry, Trees
 from ghconv.settings.schema import SandboxSettings
 from ghconv.text.marker import digest
 
@@ -20,6 +23,7 @@ _MANIFEST = re.compile(
     re.VERBOSE,
 )
 _CODE = re.compile(r".*\.(?:[ch]|cc|[ch]pp|[cm]?[jt]s|py|go|rs|java)")
+_CHECKERS = ("black", "coverage", "isort", "mypy", "pylint", "pyright", "pytest", "ruff")
 
 
 def is_a_manifest(path: str) -> bool:
@@ -40,6 +44,36 @@ def named_in(setup: str) -> set[str]:
 def decides_what_is_installed(path: str, setup: str) -> bool:
     """Says whether it is a manifest or a file that `setup` names. Code that it names is built instead."""
     return is_a_manifest(path) or (path in named_in(setup) and not is_code(path))
+
+
+async def with_other_dependencies(trees: Trees, changes: Sequence[Change], setup: str) -> list[str]:
+    """Returns the paths of those changes after which `setup` could install something else."""
+    paths = []
+    for change in changes:
+        if decides_what_is_installed(change.path, setup) and not await _is_for_checkers(trees, change, setup):
+            paths.append(change.path)
+    return paths
+
+
+async def _is_for_checkers(trees: Trees, change: Change, setup: str) -> bool:
+    """Says whether a pyproject.toml differs only in the settings of tools that check code."""
+    old, new = change.old, change.new
+    if change.path.rpartition("/")[2] != "pyproject.toml" or change.path in named_in(setup):
+        return False
+    if not (old and new and old.mode == new.mode):
+        return False
+    texts = await trees.contents([old, new])
+    try:
+        return await off_loop(lambda: _without_checkers(texts[old]) == _without_checkers(texts[new]))
+    except (ValueError, RecursionError):
+        return False
+
+
+def _without_checkers(pyproject: bytes) -> dict[str, Any]:
+    tables = tomllib.loads(pyproject.decode())
+    if isinstance(tools := tables.get("tool", {}), dict):
+        tables["tool"] = {name: table for name, table in tools.items() if name not in _CHECKERS}
+    return tables
 
 
 def setup_key(settings: SandboxSettings, files: Mapping[str, GitEntry]) -> str:

@@ -60,6 +60,19 @@ def test_other_manifests_than_those_installed_give_no_plain_pass(boxed):
         assert "installed for another version of `package.json`" in text
 
 
+def test_only_the_checkers_settings_in_a_pyproject_can_change_under_a_plain_pass(boxed):
+    project = '[project]\ndependencies = ["attrs"]\n'
+    boxed.repo.git.push("main", {"pyproject.toml": f"{project}[tool.mypy]\nstrict = true\n"})
+    boxed.sandbox(setup="touch ~/installed")
+    for text, evidence in [
+        (f"{project}[tool.ruff]\nline-length = 100\n", PASSED),
+        (f'{project}[tool.uv]\noverride-dependencies = ["attrs==1"]\n', NOT_PLAIN),
+        (project.replace("attrs", "click"), NOT_PLAIN),
+        (f"{project}[tool.mypy\n", NOT_PLAIN),
+    ]:
+        assert evidence in checked(boxed, {"pyproject.toml": text}, "test -e ~/installed")[0], text
+
+
 @pytest.fixture
 def building(boxed):
     boxed.repo.git.push("main", {"src/a.js": "good", "notes": "x", "tests/a.js": "x", ".gitignore": "dist\n"})

@@ -14,7 +14,7 @@ _SHOWN = (
 )
 _TOO_LONG = (
     "**Waiting for approval:** `{tool}`. It is too long to show here, so it can be approved only in the "
-    "terminal: `ghconv approvals show {id}`."
+    "terminal: `ghconv approvals approve {id}` shows all of it, and then asks."
 )
 _ALL = "To run them all: `@{name} /approve {ids}`."
 _INDEX_LINE = re.compile(r"^index \w+\.\.\w+( \d+)?\n", re.MULTILINE)

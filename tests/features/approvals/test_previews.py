@@ -80,7 +80,7 @@ def test_of_a_commit_that_is_too_long_only_the_evidence_is_shown():
 def test_of_another_write_that_is_too_long_only_the_way_to_approve_it_is_shown():
     text, whole = in_a_comment([an_effect(replace(ISSUE, body="a" * 2000))], "helper", 1000)
     assert whole == []
-    assert text.endswith("`ghconv approvals show 0123abcd`.")
+    assert text.endswith("`ghconv approvals approve 0123abcd` shows all of it, and then asks.")
 
 
 class Waiting:
