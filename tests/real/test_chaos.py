@@ -43,10 +43,11 @@ def test_without_a_safeguard_it_fails(safeguard, harm):
     ("safeguard", "harm"),
     [
         pytest.param("round-check", r"too much in jobs: .*round: pushed", id="a round is repeated"),
-        pytest.param("job-timer", r"lost in jobs: .*\[J[13]: round: pushed", id="a round is lost"),
+        pytest.param("job-timer", r"lost in jobs: \d+ \[J1: .*round: pushed", id="a round is lost"),
     ],
 )
 def test_without_a_safeguard_of_jobs_it_fails(safeguard, harm):
-    done = chaos(*JUST_THE_JOBS, "--without", safeguard, "--patience", "15")
+    """J0 hears by webhook and must come to its end, so that mere impatience cannot pass for a loss."""
+    done = chaos(*JUST_THE_JOBS, "--without", safeguard, "--patience", "60")
     assert done.returncode == 1, done.stdout + done.stderr
     assert re.search(f"^{harm}", done.stdout, re.MULTILINE), done.stdout + done.stderr

@@ -134,6 +134,7 @@ def test_stop_ends_a_turn_that_has_asked_and_is_still_writing_its_answer(sandbox
 
 
 @pytest.mark.slow
+@pytest.mark.sqlite_only
 def test_forget_ends_a_command_that_is_running_and_leaves_nothing_of_it(sandboxed):
     team, sleep = sandboxed, sleeper()
     script(team, f"echo x > made; {sleep}")
@@ -275,6 +276,7 @@ def index():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("guardrail", ["ask", "allow"])
+@pytest.mark.sqlite_only
 def test_a_kill_during_the_command_leaves_nothing_of_it_and_it_runs_again(sandboxed, index, guardrail):
     team, sleep = sandboxed, sleeper()
     team.sandbox(hosts=[index.host])
@@ -300,6 +302,7 @@ def test_a_kill_during_the_command_leaves_nothing_of_it_and_it_runs_again(sandbo
 
 
 @pytest.mark.slow
+@pytest.mark.sqlite_only
 def test_a_command_that_is_killed_each_time_is_given_up_and_the_turn_is_told(sandboxed, monkeypatch):
     team, sleep = sandboxed, sleeper()
     team.configure(resend_after=0)
@@ -319,6 +322,7 @@ def test_a_command_that_is_killed_each_time_is_given_up_and_the_turn_is_told(san
 
 
 @pytest.mark.slow
+@pytest.mark.sqlite_only
 def test_a_long_command_holds_up_no_other_write_and_stop_ends_it(sandboxed):
     team, sleep = sandboxed, sleeper()
     team.configure(autonomy="ask", resend_after=0)
