@@ -221,8 +221,9 @@ def _due_items(db: Connection, scope: Scope, places_for_others: int) -> list[Wor
     if get_fact(db, PAUSED):
         return []
     items, going_first = [], tuple(kind.KIND for kind in effect_kinds(db) if kind.GOES_FIRST)
+    long_kinds = _long_kinds(db)
     for stage in scope.stages:
-        found = db.execute(_due(stage, scope, going_first, _long_kinds(db)), {"now": now()}).all()
+        found = db.execute(_due(stage, scope, going_first, long_kinds), {"now": now()}).all()
         if stage is Stage.ANSWER:
             threads = in_fair_order([DueTurn(*row) for row in found], places_for_others)
         else:

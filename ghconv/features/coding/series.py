@@ -22,8 +22,13 @@ from ghconv.domain.series import OWN_PREFIX, merge_in
 from ghconv.domain.threads import Repo
 from ghconv.engine.effects import effect_with_key
 from ghconv.engine.kinds import Sendable, SendContext
-from ghconv.features.coding.planned import Edit, PlannedCommit, masked_stored_patch, tree_as_shown
-from ghconv.git.diffs import NOT_SHOWN, TOO_LARGE
+from ghconv.features.coding.planned import (
+    Edit,
+    PlannedCommit,
+    masked_stored_patch,
+    tree_as_shown,
+    unshown_files,
+)
 from ghconv.git.program import GitError
 from ghconv.git.trees import Trees, clashes
 from ghconv.github import GitHub
@@ -81,9 +86,7 @@ class Series(Sendable):
             or (self.brings_outside_code and merge_in(self.commits))
         ):
             return False
-        return not any(
-            line in (NOT_SHOWN, TOO_LARGE) for each in self.commits for line in each.diff.split("\n")
-        )
+        return not any(count for each in self.commits for _, count in unshown_files(each.diff))
 
     def preview(self) -> Preview:
         place = [

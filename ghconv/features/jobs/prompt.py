@@ -90,11 +90,11 @@ def request_for(turn: Round, job: Job) -> str:
 
 def about_the_job(turn: Round, job: Job, provenance: Provenance) -> str:
     """Says how a job works. A session is told this once."""
-    how = _MEND if turn.task.thread.is_pull else _BUILD.format(number=job.thread.number)
+    how = _MEND if turn.is_in_a_pull else _BUILD.format(number=job.thread.number)
     parts = [_A_JOB, how]
     if not provenance.outside:
         parts.append(_STAY_INSIDE)
-    if earlier := [each for each in job.rounds if each.session != turn.session and each.task.thread.is_pull]:
+    if earlier := [each for each in job.rounds if each.session != turn.session and each.is_in_a_pull]:
         done = (f"{title_of(each, job)} pushed {names(subjects_of(each)) or 'nothing'}." for each in earlier)
         parts.append(f"So far: {' '.join(done)}")
     return tag("event", " ".join(parts))

@@ -156,7 +156,7 @@ def tests_touched_later(job: Job) -> dict[str, list[str]]:
     """
     touched: dict[str, list[str]] = {}
     for turn in job.rounds:
-        if turn.task.thread.is_pull:
+        if turn.is_in_a_pull:
             for file in _tests_changed_in(turn):
                 touched.setdefault(file, []).append(title_with_cause(turn, job))
     return touched

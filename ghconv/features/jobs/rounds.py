@@ -208,7 +208,7 @@ class _RunningRound:
     async def _preface(self) -> dict[str, str]:
         """Returns what the model is told before the request. A session is told each key's text once."""
         job, turn, begun, preface = self.job, self.turn, self.begun, {}
-        if turn.task.thread.is_pull and "change" not in begun.memory.heard:
+        if turn.is_in_a_pull and "change" not in begun.memory.heard:
             preface["change"] = await prompt.about_the_change(
                 self.services, begun.turn, job, begun.preface_room
             )
@@ -239,8 +239,7 @@ class _RunningRound:
             each for each, _ in journal.comments.values() if not is_answered_in_its_lane(each, writes)
         )
         lanes = dict.fromkeys(str(each.lane) for each in unanswered if each.lane)
-        has_committed = any(isinstance(each.operation, Series) for each in writes)
-        if lanes and has_committed and self.turn.task.thread.is_pull:
+        if lanes and job.rounds[-1].has_committed and self.turn.is_in_a_pull:
             return prompt.NO_REPLY.format(lanes=", ".join(lanes))
         return ""
 

@@ -92,7 +92,7 @@ def title_of(turn: Round, job: Job) -> str:
         return "Continued"
     if turn.waits_for_a_word:
         return "Plan"
-    return "Answer" if turn.task.thread.is_pull else "Build"
+    return "Answer" if turn.is_in_a_pull else "Build"
 
 
 def title_with_cause(turn: Round, job: Job) -> str:

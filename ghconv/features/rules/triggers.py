@@ -84,9 +84,9 @@ def _unless_by_the_wrong_actor(rule: Rule, found: Occasion | str) -> Occasion | 
 def _react(event: Event, prospects: Mapping[Rule, Occasion | str], db: Connection) -> list[Reaction]:
     """Adds the tasks that the limits allow. Each rule comes with its occasion, or why it is not set off."""
     reactions = []
+    if prospects and is_left_to_a_job(db, event):
+        prospects = dict.fromkeys(prospects, A_JOB_IS_AT_WORK)
     for rule, occasion in prospects.items():
-        if is_left_to_a_job(db, event):
-            occasion = A_JOB_IS_AT_WORK
         outcome = set_off(db, event, rule, occasion) if isinstance(occasion, Occasion) else occasion
         if isinstance(outcome, Task):
             reactions.append(Reaction(outcome, f"the rule {rule.name} is set off"))
